@@ -1,0 +1,8 @@
+"""memrig measures memory in language models, video-language models and video world models.
+
+Only the names in `__all__` are public. Every submodule is internal and may change.
+"""
+
+from memrig.errors import MemrigError
+
+__all__ = ["MemrigError"]

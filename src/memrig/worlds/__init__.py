@@ -1,0 +1,1 @@
+"""Generated 3D scenes with exact ground truth."""

@@ -1,0 +1,9 @@
+import os
+
+import hypothesis
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+os.environ["GX_ANALYTICS_ENABLED"] = "false"
