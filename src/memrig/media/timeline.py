@@ -56,9 +56,10 @@ class Showing(_Frozen):
     times: tuple[float, ...]
     max_side: int | None = None  # larger frames are scaled down to this
     square: int | None = None  # or every frame is squashed to this side
+    captions: tuple[str, ...] = ()  # if given, the text that goes before each frame
 
     @property
     def identity(self) -> str:
-        """Covers all that decides the pixels. Renaming a source does not change it."""
+        """Covers all that a model is given. Renaming a source does not change it."""
         unnamed = {"timeline": {"placements": {"__all__": {"source": {"name"}}}}}
         return digest(self.model_dump(mode="json", exclude=unnamed))
