@@ -1,0 +1,112 @@
+"""Puts an object in front of scenery and makes the picture, with its depth and mask."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from memrig.worlds._bullet import FAR, NEAR, Rasteriser
+from memrig.worlds._camera import Camera
+from memrig.worlds._meshes import Floats, Part
+from memrig.worlds._scenes import scenery
+
+_HORIZON = np.array([206, 212, 214], np.float32)
+_ZENITH = np.array([150, 174, 200], np.float32)
+_GRAIN = np.frombuffer(random.Random(0).randbytes(64 * 64), np.uint8).reshape(64, 64)
+_GRAIN_PER_METRE = 9
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    rgb: NDArray[np.uint8]  # (H,W,3)
+    depth: NDArray[np.float32]  # (H,W), metres along the camera's axis; the sky is at 100
+    mask: NDArray[np.bool_]  # (H,W), true where the object shows
+
+
+class Stage:
+    """Draws scenery and object apart, so that a camera at rest pays for the scenery once."""
+
+    def __init__(self, background: Rasteriser, foreground: Rasteriser) -> None:
+        self._background = background
+        self._foreground = foreground
+
+    def backdrop(self, camera: Camera) -> View:
+        rgb, depth = self._background.draw(camera)
+        return View(_weathered(rgb, depth, camera), depth, np.zeros(depth.shape, bool))
+
+    def view(self, camera: Camera, backdrop: View, parts: Sequence[Part]) -> View:
+        rgb, depth, mask = backdrop.rgb.copy(), backdrop.depth.copy(), backdrop.mask.copy()
+        points = np.concatenate([mesh.corners.reshape(-1, 3) for mesh, _ in parts])
+        _cast_shadow(rgb, camera, points)
+        if window := _window(camera, points, margin=2):
+            self._foreground.load(parts)
+            object_rgb, object_depth = self._foreground.draw(camera.cropped(*window))
+            mask[window] = shows = object_depth < depth[window]
+            np.copyto(rgb[window], object_rgb, where=shows[..., None])
+            np.copyto(depth[window], object_depth, where=shows)
+        return View(rgb, depth, mask)
+
+
+@contextmanager
+def open_stage(scene: str, layout: int) -> Iterator[Stage]:
+    with closing(Rasteriser()) as background, closing(Rasteriser()) as foreground:
+        background.load(scenery(scene, layout))
+        yield Stage(background, foreground)
+
+
+def _window(camera: Camera, points: Floats, margin: int) -> tuple[slice, slice] | None:
+    """The rows and columns that hold all of the points' hull, or None if it is out of view."""
+    pixels, depths = camera.project(points)
+    if depths.max() < NEAR:
+        return None
+    left, top = np.clip(np.floor(pixels.min(axis=0)) - margin, 0, camera.size).astype(int).tolist()
+    right, bottom = (
+        np.clip(np.ceil(pixels.max(axis=0)) + margin, 0, camera.size).astype(int).tolist()
+    )
+    return (slice(top, bottom), slice(left, right)) if left < right and top < bottom else None
+
+
+def _cast_shadow(rgb: NDArray[np.uint8], camera: Camera, points: Floats) -> None:
+    """Darkens the ground under an object, which is what tells rising from moving away."""
+    footprint = points * (1, 1, 0)
+    blur = max(1, round(camera.focal / 90))
+    window = _window(camera, footprint, margin=3 * blur)
+    if window is None:
+        return
+    pixels, depths = camera.cropped(*window).project(footprint)
+    if depths.min() < NEAR:
+        return
+    light = np.full(rgb[window].shape, 255, np.uint8)
+    cv2.fillConvexPoly(light, cv2.convexHull(pixels.round().astype(np.int32)), (180, 180, 180))
+    soft = cv2.blur(light, (2 * blur + 1, 2 * blur + 1))
+    rgb[window] = rgb[window].astype(np.uint16) * soft // 255
+
+
+def _weathered(
+    rgb: NDArray[np.uint8], depth: NDArray[np.float32], camera: Camera
+) -> NDArray[np.uint8]:
+    """Adds the sky, and a grain fixed to the world so that flat surfaces can be tracked."""
+    width, height = camera.size
+    across = ((np.arange(width) - camera.cx) / camera.focal).astype(np.float32)
+    down = ((np.arange(height) - camera.cy) / camera.focal).astype(np.float32)[:, None]
+    pose = camera.pose.astype(np.float32)
+    rays = [row[0] * across + row[1] * down + row[2] for row in pose[:3]]
+    x, y, z = (ray * depth + origin for ray, origin in zip(rays, pose[:3, 3], strict=True))
+    grain = cv2.remap(
+        _GRAIN,
+        (x + 0.7 * z) * _GRAIN_PER_METRE,
+        (y + 0.9 * z) * _GRAIN_PER_METRE,
+        cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_WRAP,
+    )
+    # Far away the grain is finer than a pixel and would only flicker.
+    strength = 0.09 * np.clip(1.5 - depth / 10, 0, 1)
+    shaded = rgb * (1 - strength * grain / 255)[..., None]
+    sky = depth >= FAR
+    elevation = rays[2][sky] / np.hypot(rays[0][sky], rays[1][sky])
+    shaded[sky] = _HORIZON + (_ZENITH - _HORIZON) * np.clip(4 * elevation, 0, 1)[:, None]
+    return np.asarray(shaded, np.uint8)
