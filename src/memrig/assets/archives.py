@@ -1,0 +1,149 @@
+"""Unpacks zip and tar archives, after checking every member."""
+
+import lzma
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from memrig.assets.disk import byte_count
+from memrig.assets.manifest import stays_inside
+from memrig.errors import MemrigError
+from memrig.files import is_litter
+
+MAX_MEMBERS = 2_000_000
+MAX_BYTES = 4 * 10**12
+MAX_RATIO = 200
+RATIO_APPLIES_FROM = 10**9  # a small archive of blank frames or text may shrink much further
+_MAX_TAR_HEADER_BYTES = 2**20
+
+_REPACK = (
+    "Use an archive of plain files, or unpack this one yourself and give its folder as `path`."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Member:
+    name: str
+    size: int
+    is_folder: bool
+    is_plain: bool
+    extract: Callable[[Path], object]
+
+
+def unpacked_size(archive: Path, label: str) -> int:
+    """The bytes that an archive will take. Refuses an unsafe one, and writes nothing."""
+    with _safe_members(archive, label) as members:
+        return sum(member.size for member in members.values())
+
+
+def unpack(archive: Path, label: str, folder: Path, bar: Any) -> list[str]:
+    """Returns the names of the files that it wrote."""
+    with _safe_members(archive, label) as members:
+        for member in members.values():
+            member.extract(folder)
+            bar.update(member.size)
+        return list(members)
+
+
+@contextmanager
+def _safe_members(archive: Path, label: str) -> Iterator[dict[str, _Member]]:
+    limit = min(MAX_BYTES, max(RATIO_APPLIES_FROM, MAX_RATIO * archive.stat().st_size))
+    try:
+        if _is_tar(archive):
+            with tarfile.open(archive, tarinfo=_BoundedTarInfo) as tar:
+                yield _checked(_tar_members(tar), label, limit)
+        else:
+            with zipfile.ZipFile(archive) as zipped:
+                yield _checked(_zip_members(zipped), label, limit)
+    except (
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        RuntimeError,  # a zip's password or unknown compression
+        UnicodeError,
+        OSError,
+    ) as error:
+        if isinstance(error, OSError) and error.errno:  # the disk's fault, not the archive's
+            raise
+        raise MemrigError(
+            f"{label} is not a zip or tar archive that can be read: {error}.",
+            "Check that the source gives the whole archive, not a web page. "
+            "`unpack: []` keeps a file as it is.",
+        ) from error
+
+
+def _is_tar(archive: Path) -> bool:
+    # Asked first, because a tar that ends with a zip member also passes for a zip.
+    try:
+        tarfile.open(archive, tarinfo=_BoundedTarInfo).close()
+    except tarfile.ReadError:
+        return False
+    return True
+
+
+def _checked(members: Iterator[_Member], label: str, limit: int) -> dict[str, _Member]:
+    """Checks as it goes: reaching the next header of a compressed tar inflates the last member."""
+    files: dict[str, _Member] = {}
+    total = 0
+    for count, member in enumerate(members, start=1):
+        name, total = member.name, total + member.size
+        if count > MAX_MEMBERS:
+            problem = f"has more than {MAX_MEMBERS:,} members"
+        elif total > limit:
+            problem = f"expands past {byte_count(limit)}, the limit for an archive of its size"
+        elif member.is_folder and not name:
+            continue
+        elif not stays_inside(name):
+            problem = f"holds {name!r}, which points outside its folder"
+        elif not member.is_plain:
+            problem = f"holds {name!r}, which is a link or a device"
+        elif name in files:
+            problem = f"holds {name!r} twice"
+        else:
+            if not member.is_folder and not any(map(is_litter, name.split("/"))):
+                files[name] = member
+            continue
+        raise MemrigError(f"{label} {problem}.", _REPACK)
+    return files
+
+
+def _tidy(name: str) -> str:
+    """Without `./` and doubled slashes. A leading slash stays, to be refused."""
+    steps = [step for step in name.split("/") if step not in ("", ".")]
+    return "/".join(["", *steps] if name.startswith("/") else steps)
+
+
+def _zip_members(zipped: zipfile.ZipFile) -> Iterator[_Member]:
+    for info in zipped.infolist():
+        info.filename = info.filename.replace("\\", "/")  # as some Windows tools write it
+        is_plain = stat.S_IFMT(info.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFDIR)
+        is_folder = info.filename.endswith("/")
+        extract = partial(zipped.extract, info)
+        yield _Member(_tidy(info.filename), info.file_size, is_folder, is_plain, extract)
+
+
+def _tar_members(tar: tarfile.TarFile) -> Iterator[_Member]:
+    for info in tar:
+        extract = partial(tar.extract, info, set_attrs=False, filter="data")
+        is_plain = (info.isfile() or info.isdir()) and info.size >= 0
+        yield _Member(_tidy(info.name), info.size, info.isdir(), is_plain, extract)
+
+
+class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile reads an extended header into memory whole, however long it claims to be."""
+
+    __slots__ = ()
+
+    def _proc_member(self, tar: tarfile.TarFile) -> Any:  # the hook that tarfile offers subclasses
+        if not self.isfile() and self.size > _MAX_TAR_HEADER_BYTES:
+            raise tarfile.TarError(f"a header is over {_MAX_TAR_HEADER_BYTES >> 20} MiB")
+        return super()._proc_member(tar)  # type: ignore[misc]

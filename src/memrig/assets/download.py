@@ -1,0 +1,154 @@
+"""The one downloader. It resumes across dropped connections and across runs."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from memrig.assets.disk import require_space
+from memrig.errors import MemrigError
+from memrig.retry import TRANSIENT_STATUSES, TransientError, with_retries
+
+_TIMEOUT_SECONDS = 120
+
+# At INFO these log every URL whole, credentials and signed queries included.
+for _library in ("httpx", "httpx2"):
+    logging.getLogger(_library).setLevel(logging.WARNING)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A file on a server. Messages use `label`, because the URL and headers may hold secrets."""
+
+    label: str
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    explain_refusal: Callable[[int, Mapping[str, str]], MemrigError]
+
+
+def plain_remote(label: str, url: str) -> Remote:
+    def explain_refusal(status: int, _headers: Mapping[str, str]) -> MemrigError:
+        return MemrigError(
+            f"{label}: the server answered HTTP {status}.",
+            "Check the entry's `url`, and that any credentials in it are still valid.",
+        )
+
+    return Remote(label, url, {}, explain_refusal)
+
+
+def open_client() -> httpx.Client:
+    # Ranges and checksums refer to the stored bytes, so nothing may be compressed on the way.
+    # httpx drops the Authorization header when a redirect leaves the host.
+    return httpx.Client(
+        follow_redirects=True, timeout=_TIMEOUT_SECONDS, headers={"accept-encoding": "identity"}
+    )
+
+
+def unreachable(label: str, failure: TransientError) -> MemrigError:
+    return MemrigError(
+        f"{label}: {failure}.",
+        "Check the connection and run the command again. It continues where it stopped.",
+    )
+
+
+def download(client: httpx.Client, remote: Remote, draft: Path, size: int | None, bar: Any) -> None:
+    """Completes `draft`. It stops one byte past `size`, which is enough to tell a wrong file."""
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.touch()
+    transfer = _Transfer(client, remote, draft, size, bar)
+    while True:
+        furthest = transfer.furthest
+        try:
+            return with_retries(remote.label, transfer.attempt)
+        except TransientError as failure:
+            # A long download may drop many times. Only attempts that gain nothing end it.
+            if transfer.furthest == furthest:
+                raise unreachable(remote.label, failure) from None
+
+
+class _Transfer:
+    def __init__(
+        self, client: httpx.Client, remote: Remote, draft: Path, size: int | None, bar: Any
+    ) -> None:
+        self._client, self._remote, self._draft, self._size = client, remote, draft, size
+        self._bar = bar
+        self._validator = draft.with_name(f"{draft.name}.validator")
+        self._held = self.furthest = 0
+        self._advance_to(draft.stat().st_size)
+
+    def attempt(self) -> None:
+        if self._size is not None and self._held >= self._size:
+            return
+        headers = {**self._remote.headers, **self._resume_headers()}
+        try:
+            with self._client.stream("GET", self._remote.url, headers=headers) as reply:
+                self._receive(reply)
+        except (httpx.NetworkError, httpx.TimeoutException, httpx.ProxyError) as error:
+            raise TransientError(f"the connection failed ({error or 'timeout'})") from None
+        except httpx.RemoteProtocolError:
+            raise TransientError("the connection was dropped") from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            # The library's own message may quote the URL or a header.
+            raise MemrigError(
+                f"{self._remote.label}: the request failed ({type(error).__name__}).",
+                "Check the address, and any token that goes with it.",
+            ) from None
+
+    def _resume_headers(self) -> dict[str, str]:
+        if not self._held:
+            return {}
+        rest = {"range": f"bytes={self._held}-"}
+        if self._size is not None:
+            return rest
+        # With no checksum to catch it, halves of two versions of a file must never be joined.
+        validator = self._validator.read_text() if self._validator.exists() else ""
+        return {**rest, "if-range": validator} if validator else {}
+
+    def _receive(self, reply: httpx.Response) -> None:
+        expected = self._position_for(reply)
+        if self._size is None and expected is not None:
+            require_space(self._draft.parent, expected - self._held, self._remote.label)
+            self._bar.total = expected
+        with self._draft.open("ab") as file:
+            for chunk in reply.iter_raw():
+                kept = chunk if self._size is None else chunk[: self._size + 1 - self._held]
+                file.write(kept)
+                file.flush()
+                self._advance_to(self._held + len(kept))
+                if self._size is not None and self._held > self._size:
+                    return
+        if self._held < (expected or 0):
+            raise TransientError("the reply ended early")
+
+    def _position_for(self, reply: httpx.Response) -> int | None:
+        """Makes the draft end where the reply starts. Returns the file's length, if known."""
+        status, headers = reply.status_code, reply.headers
+        if status in TRANSIENT_STATUSES:
+            raise TransientError(f"the server answered HTTP {status}", headers)
+        if status == 200:
+            self._start_over()
+            if self._size is None:
+                tag = headers.get("etag", "W/")  # If-Range takes no weak tag
+                date = headers.get("last-modified", "")
+                self._validator.write_text(date if tag.startswith("W/") else tag)
+            length = headers.get("content-length")
+            return int(length) if length else self._size
+        if status not in (206, 416):
+            raise self._remote.explain_refusal(status, headers)
+        span = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", headers.get("content-range", ""))
+        if span is None or int(span[1]) != self._held:
+            self._start_over()
+            raise TransientError("the server could not continue the download", {"retry-after": "0"})
+        return self._size if span[2] == "*" else int(span[2])
+
+    def _start_over(self) -> None:
+        self._draft.write_bytes(b"")
+        self._advance_to(0)
+
+    def _advance_to(self, held: int) -> None:
+        self._bar.update(held - self._held)
+        self._held, self.furthest = held, max(held, self.furthest)

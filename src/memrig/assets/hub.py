@@ -1,0 +1,168 @@
+"""Hugging Face Hub repos: their commits, licences and files.
+
+The hub's client lists a repo but does not download it, because it gives each process its own
+partial file, so an interrupted download would start from nothing.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from huggingface_hub import HfApi, RepoFile, constants, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError
+from huggingface_hub.utils import build_hf_headers, validate_repo_id
+
+from memrig.assets.download import Remote, unreachable
+from memrig.assets.manifest import Asset, matching
+from memrig.errors import MemrigError, listing
+from memrig.files import is_litter
+from memrig.retry import TRANSIENT_STATUSES, TransientError, with_retries
+
+_TIMEOUT_SECONDS = 60
+_MODEL_SETTINGS = ("*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja", "*.spm", "*.codes")
+_LOG_IN = "set HF_TOKEN to a token that may read it (or run `hf auth login`)"
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    commit: str
+    licence: str | None
+    files: list[RepoFile]
+
+
+def snapshot(asset: Asset) -> Snapshot:
+    """The commit that the asset's revision stands for, and the wanted files in it."""
+    api, repo, kind = HfApi(endpoint=_endpoint()), _repo(asset), asset.kind
+    info = _ask(
+        asset,
+        lambda: api.repo_info(
+            repo, repo_type=kind, revision=asset.revision, timeout=_TIMEOUT_SECONDS
+        ),
+    )
+    commit = str(info.sha)
+    tree = _ask(
+        asset,
+        lambda: list(api.list_repo_tree(repo, repo_type=kind, revision=commit, recursive=True)),
+    )
+    files = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
+    card = info.card_data.to_dict() if info.card_data else {}
+    licence = card.get("license_name") or card.get("license")
+    return Snapshot(
+        commit,
+        ", ".join(licence) if isinstance(licence, list) else licence,
+        [files[name] for name in _wanted(asset, list(files))],
+    )
+
+
+def remote(asset: Asset, name: str) -> Remote:
+    url = hf_hub_url(
+        _repo(asset), name, repo_type=asset.kind, revision=asset.revision, endpoint=_endpoint()
+    )
+    headers = build_hf_headers(library_name="memrig")
+    return Remote(f"{asset.hub}/{name}", url, headers, partial(_refusal, asset, name))
+
+
+def _wanted(asset: Asset, names: list[str]) -> list[str]:
+    if asset.include is not None:
+        idle = [pattern for pattern in asset.include if not matching(names, [pattern])]
+        if idle:
+            raise MemrigError(
+                f"No file of {asset.hub} matches {listing(idle)}. It has {listing(names)}.",
+                "Correct the entry's `include`.",
+            )
+        wanted = matching(names, asset.include)
+    elif asset.kind == "model":
+        wanted = _for_transformers(names)
+    else:
+        wanted = sorted(name for name in names if not any(map(is_litter, name.split("/"))))
+    if not wanted:
+        lacks = "no weights that transformers loads" if asset.kind == "model" else "no files"
+        raise MemrigError(
+            f"{asset.hub} has {lacks}. It has {listing(names) or 'nothing'}.",
+            "Choose another repo, or add a manifest entry whose `include` names the files to take.",
+        )
+    return wanted
+
+
+def _for_transformers(names: list[str]) -> list[str]:
+    """Settings, tokenizer files, templates and one copy of the weights, or nothing without any."""
+    top = [name for name in names if "/" not in name and not is_litter(name)]
+    for weights in (
+        ("model.safetensors", "model.safetensors.index.json", "model-*.safetensors"),
+        ("pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*.bin"),
+        ("*.safetensors", "*.safetensors.index.json"),
+    ):
+        if any(not name.endswith(".json") for name in matching(top, weights)):
+            settings = [name for name in matching(top, _MODEL_SETTINGS) if ".index." not in name]
+            templates = matching(names, ["additional_chat_templates/*.jinja"])
+            return sorted({*settings, *templates, *matching(top, weights)})
+    return []
+
+
+def _endpoint() -> str:
+    return (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
+
+
+def _repo(asset: Asset) -> str:
+    assert asset.hub is not None
+    if constants.HF_HUB_OFFLINE:
+        raise MemrigError(
+            f"{asset.hub} is not in the cache, and HF_HUB_OFFLINE is set.",
+            "Unset it, or fetch on a connected machine that shares this MEMRIG_CACHE.",
+        )
+    try:
+        validate_repo_id(asset.hub)
+    except HFValidationError:
+        raise MemrigError(f"'{asset.hub}' is not a hub repo id.", "Check its spelling.") from None
+    return asset.hub
+
+
+def _ask(asset: Asset, question: Callable[[], _Result]) -> _Result:
+    # The client's messages quote whole URLs, so none of them is passed on.
+    def attempt() -> _Result:
+        try:
+            return question()
+        except HfHubHTTPError as error:
+            status, headers = error.response.status_code, error.response.headers
+            if status in TRANSIENT_STATUSES:
+                raise TransientError(f"the hub answered HTTP {status}", headers) from None
+            raise _refusal(asset, None, status, headers) from None
+        except HTTPError as error:
+            raise TransientError(f"the hub did not answer ({type(error).__name__})") from None
+
+    try:
+        return with_retries(asset.source, attempt)
+    except TransientError as failure:
+        raise unreachable(asset.source, failure) from None
+
+
+def _refusal(
+    asset: Asset, name: str | None, status: int, headers: Mapping[str, str]
+) -> MemrigError:
+    repo, code = f"{asset.kind} {asset.hub}", headers.get("x-error-code")
+    if code == "GatedRepo":
+        return MemrigError(
+            f"The {repo} is gated.", f"Accept its terms on its hub page, then {_LOG_IN}."
+        )
+    if code == "RevisionNotFound":
+        return MemrigError(
+            f"The {repo} has no revision '{asset.revision}'.",
+            "Set the entry's `revision` to one of the repo's branches, tags or commits.",
+        )
+    if code == "EntryNotFound" and name:
+        return MemrigError(
+            f"The {repo} has no file {name} at revision {asset.revision or 'main'}.",
+            "Remove the entry's `files`, then run `memrig lock CONFIG`.",
+        )
+    if status in (401, 403, 404):
+        return MemrigError(
+            f"The hub has no {repo}, or does not let you read it (HTTP {status}).",
+            f"Check its spelling. If it is private, {_LOG_IN}.",
+        )
+    return MemrigError(
+        f"The hub answered HTTP {status} for {name or 'the listing'} of the {repo}.",
+        "Check HF_ENDPOINT and the repo's hub page, then run the command again.",
+    )
