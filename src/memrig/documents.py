@@ -8,7 +8,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -24,6 +26,7 @@ MAX_VALUES = 1_000_000
 
 Place = tuple[str | int, ...]
 _Model = TypeVar("_Model", bound=BaseModel)
+_Value = TypeVar("_Value")
 
 
 class Strict(BaseModel):
@@ -48,7 +51,29 @@ def beside_document(path: Path, info: ValidationInfo) -> Path:
     return (folder / path.expanduser()).resolve()
 
 
+def _folder_or_name(written: str, info: ValidationInfo) -> str:
+    path = beside_document(Path(written), info)
+    return str(path) if path.is_dir() or written.startswith((".", "~")) else written
+
+
+def _as_list(written: Any) -> Any:
+    return [written] if isinstance(written, str | int) else written
+
+
+def _without_repeats(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not values:
+        raise ValueError("the list is empty.")
+    for value in values:
+        if values.count(value) > 1:
+            raise ValueError(f"'{value}' is listed twice.")
+    return values
+
+
 LocalPath = Annotated[Path, AfterValidator(beside_document)]
+# An absolute path if the text names a folder, else a name to look up in the manifest.
+Reference = Annotated[str, Field(min_length=1), AfterValidator(_folder_or_name)]
+# One value or a list of distinct values.
+Several = Annotated[tuple[_Value, ...], BeforeValidator(_as_list), AfterValidator(_without_repeats)]
 
 
 class Document:

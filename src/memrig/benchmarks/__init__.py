@@ -1,0 +1,1 @@
+"""The benchmarks: items, protocols and scoring, one folder each."""

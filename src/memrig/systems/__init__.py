@@ -1,0 +1,1 @@
+"""The things evaluated: one folder for each backend."""

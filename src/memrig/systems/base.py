@@ -1,0 +1,100 @@
+"""What a backend provides. Settings modules load no heavy library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from memrig.documents import Strict
+from memrig.exchange import Prompt, Reply, VideoOrder
+
+
+class ChatSystem(ABC):
+    @abstractmethod
+    def respond(self, prompts: Sequence[Prompt]) -> list[Reply]:
+        """One reply for each prompt.
+
+        A failure of one prompt is a reply with an error. A failure that every prompt would share,
+        such as a bad key, is a `MemrigError`, which stops the job.
+        """
+
+    def runtime(self) -> dict[str, str]:
+        """What is known only while running, such as the device. Stored with each reply."""
+        return {}
+
+    def close(self) -> None:  # noqa: B027 - most systems hold nothing that outlives the process
+        """Called once, however the job ends."""
+
+
+class VideoSystem(ABC):
+    @abstractmethod
+    def deliver(self, order: VideoOrder) -> Path:
+        """The clip's file or frame folder. A `MemrigError` counts against this clip alone."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a job hands to a system that it opens."""
+
+    weights: Path | None  # the verified folder of `model_reference`
+    folder: Path  # kept with the run, for whatever the system writes; may not exist yet
+
+
+@dataclass(frozen=True)
+class Needs:
+    """How a system's work is scheduled."""
+
+    threads: int = 1
+    gpus: int = 0  # held only on a machine that has any
+    batch_size: int = 1  # prompts in one call of `respond`
+    concurrency: int = 1  # calls under way at once, each in its own thread
+
+
+class SystemSettings(Strict):
+    # Raise it only when the same prompt would get another reply: every reply is asked for again.
+    version: ClassVar[int] = 1
+    # Keys that can't change a reply. Changing any other key asks for every reply again.
+    incidental: ClassVar[frozenset[str]] = frozenset()
+    reads_cues: ClassVar[bool] = False
+
+    backend: str
+    shards: int = Field(1, ge=1, le=4096)
+
+    @abstractmethod
+    def open(self, launch: Launch) -> ChatSystem | VideoSystem:
+        """Called at the first request that the journal can't answer, if there is one."""
+
+    def check(self) -> None:
+        """Raises `MemrigError` for what is missing on this machine. Quick, and uses no network."""
+
+    @property
+    def subject(self) -> Literal["chat", "video"]:
+        return "chat"
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    @property
+    def model_reference(self) -> str | None:
+        """Weights to fetch: a folder or a manifest name. Their checksums join the identity."""
+        return None
+
+    @property
+    def local_paths(self) -> list[Path]:
+        """Files and folders whose change runs the system's jobs again."""
+        return []
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Keys left at their defaults stay out, so that a new key keeps old journals valid."""
+        unneeded = {"shards", *self.incidental}
+        chosen = self.model_dump(mode="json", exclude=unneeded, exclude_defaults=True)
+        return {**chosen, "version": self.version}
+
+
+class ChatSettings(SystemSettings):
+    max_tokens: int | None = Field(None, ge=1)  # replaces the benchmark's limit

@@ -1,0 +1,1 @@
+"""Scripted players with known scores, which calibrate the instrument."""

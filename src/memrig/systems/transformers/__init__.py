@@ -1,0 +1,1 @@
+"""Text and video models run in this process through transformers."""
