@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -32,6 +33,30 @@ def _pybullet() -> ModuleType:
         os.close(silence)
 
 
+class _MeshArguments:
+    """pybullet never releases the lists that describe a mesh, so all meshes share one set."""
+
+    def __init__(self) -> None:
+        self._rows: list[list[float]] = []
+        self._lists: dict[str, list[object]] = defaultdict(list)
+
+    def filled(self, mesh: Mesh) -> dict[str, list[object]]:
+        vectors = np.concatenate([mesh.corners, mesh.normals]).reshape(-1, 3).tolist()
+        self._rows.extend([] for _ in range(len(vectors) - len(self._rows)))
+        for row, vector in zip(self._rows, vectors, strict=False):
+            row[:] = vector
+        count = len(vectors) // 2
+        self._lists["vertices"][:] = self._rows[:count]
+        self._lists["normals"][:] = self._rows[count : 2 * count]
+        self._lists["indices"][:] = range(count)
+        self._lists["uvs"][:] = [(0, 0)] * count
+        return self._lists
+
+
+_ARGUMENTS = _MeshArguments()
+_ARGUMENTS_LOCK = threading.Lock()
+
+
 class Rasteriser:
     """Owns a pybullet connection, so several can be in use at once. Close it when done."""
 
@@ -51,17 +76,13 @@ class Rasteriser:
         for mesh, colour in parts:
             by_colour[colour].append(mesh)
         for colour, meshes in by_colour.items():
-            mesh = join(meshes)
-            vertices = mesh.corners.reshape(-1, 3)
-            shape = bullet.createVisualShape(
-                bullet.GEOM_MESH,
-                vertices=vertices.tolist(),
-                indices=list(range(len(vertices))),
-                normals=mesh.normals.reshape(-1, 3).tolist(),
-                uvs=[(0, 0)] * len(vertices),
-                rgbaColor=[*(channel / 255 for channel in colour), 1],
-                physicsClientId=self._client,
-            )
+            with _ARGUMENTS_LOCK:
+                shape = bullet.createVisualShape(
+                    bullet.GEOM_MESH,
+                    **_ARGUMENTS.filled(join(meshes)),
+                    rgbaColor=[*(channel / 255 for channel in colour), 1],
+                    physicsClientId=self._client,
+                )
             bullet.createMultiBody(
                 baseVisualShapeIndex=shape, useMaximalCoordinates=True, physicsClientId=self._client
             )
@@ -75,8 +96,8 @@ class Rasteriser:
             viewMatrix=(_OPENCV_TO_OPENGL @ np.linalg.inv(camera.pose)).T.ravel().tolist(),
             projectionMatrix=_projection(camera).T.ravel().tolist(),
             lightDirection=_TOWARDS_LIGHT,
-            lightAmbientCoeff=0.6,
-            lightDiffuseCoeff=0.4,
+            lightAmbientCoeff=0.7,
+            lightDiffuseCoeff=0.34,
             lightSpecularCoeff=0,
             shadow=0,
             renderer=self._bullet.ER_TINY_RENDERER,

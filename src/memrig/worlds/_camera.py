@@ -1,4 +1,4 @@
-"""Pinhole cameras with OpenCV's conventions: x right, y down, z ahead, whole-numbered pixel centres."""
+"""Pinhole cameras as OpenCV has them: x right, y down, z ahead, pixel centres at whole numbers."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ _SIDES = range(32, 4097)
 _WIDEST = 3
 _LEVEL = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])  # looks along the world's y axis
 _OPENING_POSITION = (0, -3.8, 1.55)
-_OPENING_PITCH = -10
+_OPENING_PITCH = -12
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ def rotation(axis: Literal["x", "y", "z"], degrees: float) -> Floats:
     first, second = {"x": (1, 2), "y": (2, 0), "z": (0, 1)}[axis]
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     matrix = np.eye(3)
-    matrix[np.ix_((first, second), (first, second))] = [[cos, -sin], [sin, cos]]
+    matrix[first, first] = matrix[second, second] = cos
+    matrix[first, second], matrix[second, first] = -sin, sin
     return matrix
 
 

@@ -21,16 +21,16 @@ from memrig.worlds._meshes import (
 )
 
 PALETTE: dict[str, Rgb] = {
-    "red": (235, 20, 20),
+    "red": (245, 15, 15),
     "green": (25, 185, 40),
     "blue": (20, 75, 250),
     "yellow": (255, 240, 10),
     "purple": (140, 35, 215),
     "orange": (255, 130, 0),
-    "pink": (255, 135, 200),
+    "pink": (255, 120, 195),
     "black": (22, 22, 24),
     "white": (255, 255, 255),
-    "brown": (125, 70, 30),
+    "brown": (115, 68, 32),
 }
 COLOURS = tuple(PALETTE)
 _FITTINGS: Rgb = (120, 126, 132)
@@ -92,9 +92,9 @@ def _car() -> _Shape:
     hull = prism([(-0.78, 0.17), (0.78, 0.17), (0.78, 0.44), (0.68, 0.57), (-0.76, 0.57)], 0.7)
     cabin = prism([(-0.62, 0.57), (0.4, 0.57), (0.17, 0.95), (-0.46, 0.95)], 0.62)
     glass = [
-        prism([(-0.52, 0.61), (-0.17, 0.61), (-0.17, 0.87), (-0.41, 0.87)], 0.64),
-        prism([(-0.1, 0.61), (0.29, 0.61), (0.13, 0.87), (-0.1, 0.87)], 0.64),
-        prism([(-0.615, 0.61), (0.39, 0.61), (0.23, 0.88), (-0.5, 0.88)], 0.5),
+        prism([(-0.47, 0.66), (-0.19, 0.66), (-0.19, 0.85), (-0.39, 0.85)], 0.64),
+        prism([(-0.08, 0.66), (0.24, 0.66), (0.12, 0.85), (-0.08, 0.85)], 0.64),
+        prism([(-0.595, 0.66), (0.36, 0.66), (0.24, 0.86), (-0.51, 0.86)], 0.44),
     ]
     axles = list(product((-0.46, 0.46), (-0.33, 0.33)))
 
@@ -102,7 +102,7 @@ def _car() -> _Shape:
         disc = cylinder(radius, width, 14).moved(z=-width / 2).turned("x", 90)
         return join(disc.moved(x, y, 0.2) for x, y in axles)
 
-    return _Shape(join([hull, cabin]), discs(0.1, 0.16), join([*glass, discs(0.2, 0.14)]))
+    return _Shape(join([hull, cabin]), discs(0.13, 0.16), join([*glass, discs(0.2, 0.12)]))
 
 
 def _rocket() -> _Shape:
@@ -155,7 +155,7 @@ class Placement:
 def object_parts(kind: str, colour: Rgb, placement: Placement) -> list[Part]:
     shape = _shape(kind)
     is_dark = max(colour) < 60
-    trim = blend(colour, (255, 255, 255), 0.16) if is_dark else blend(colour, (0, 0, 0), 0.2)
+    trim = blend(colour, (255, 255, 255), 0.16) if is_dark else blend(colour, (0, 0, 0), 0.17)
     scale = placement.scale
     # A three-quarter view shows more of a shape than a head-on one.
     parts = [

@@ -1,4 +1,4 @@
-"""Muted scenery all round a clear patch of ground. No prop is a kind of object that clips ask about.
+"""Muted scenery all round a clear patch of ground. No prop is one of the kinds of object.
 
 A scene is built as four sides, each laid out afresh. A side is described as if it were the far
 one: x runs from -5 to 5, a wall would be at y = 0, and props keep to y > -1.3.

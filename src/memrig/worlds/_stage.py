@@ -18,6 +18,7 @@ _HORIZON = np.array([206, 212, 214], np.float32)
 _ZENITH = np.array([150, 174, 200], np.float32)
 _GRAIN = np.frombuffer(random.Random(0).randbytes(64 * 64), np.uint8).reshape(64, 64)
 _GRAIN_PER_METRE = 9
+_EXPOSURE = 1.1  # most scenery is lit at a slant, and would look like dusk
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +105,9 @@ def _weathered(
         borderMode=cv2.BORDER_WRAP,
     )
     # Far away the grain is finer than a pixel and would only flicker.
-    strength = 0.09 * np.clip(1.5 - depth / 10, 0, 1)
-    shaded = rgb * (1 - strength * grain / 255)[..., None]
+    strength = 0.11 * np.clip(1.5 - depth / 10, 0, 1)
+    shaded = rgb * (_EXPOSURE - strength * grain / 255)[..., None]
     sky = depth >= FAR
     elevation = rays[2][sky] / np.hypot(rays[0][sky], rays[1][sky])
     shaded[sky] = _HORIZON + (_ZENITH - _HORIZON) * np.clip(4 * elevation, 0, 1)[:, None]
-    return np.asarray(shaded, np.uint8)
+    return np.asarray(np.minimum(shaded, 255), np.uint8)

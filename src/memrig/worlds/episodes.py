@@ -36,16 +36,16 @@ _ACTIONS: dict[str, Callable[[float], Placement]] = {
     "spins": lambda p: Placement(spin=360 * p),
     "slides left": lambda p: Placement(x=0.7 - 1.4 * p),
     "slides right": lambda p: Placement(x=1.4 * p - 0.7),
-    "grows": lambda p: Placement(scale=0.9 + 0.7 * p),
-    "shrinks": lambda p: Placement(scale=1.6 - 0.7 * p),
-    "rises": lambda p: Placement(lift=0.8 * p),
-    "falls": lambda p: Placement(lift=0.8 * (1 - p**1.5)),
+    "grows": lambda p: Placement(scale=0.85 + 0.6 * p),
+    "shrinks": lambda p: Placement(scale=1.45 - 0.6 * p),
+    "rises": lambda p: Placement(lift=0.68 * p),
+    "falls": lambda p: Placement(lift=0.68 * (1 - p**1.5)),
     "wobbles": lambda p: Placement(lean=22 * math.sin(6 * math.pi * p)),
 }
 ACTIONS = tuple(_ACTIONS)
 MAX_EVENTS = min(len(COLOURS), len(OBJECTS), len(ACTIONS)) - 1
 
-_SUPERSAMPLING = 3  # odd, so that one sample lies at each pixel's centre
+_SUPERSAMPLING = 2
 _ROUNDING = 1e-9  # a frame due exactly on a boundary belongs to the later event
 
 
@@ -85,7 +85,7 @@ class Episode:
     def views(self, times: Iterable[float], size: Size = (320, 240)) -> Iterator[View]:
         """The frames at any times, in any order, with depth and the object's mask."""
         camera = opening_camera(size).magnified(_SUPERSAMPLING)
-        centres = (slice(_SUPERSAMPLING // 2, None, _SUPERSAMPLING),) * 2
+        samples = (slice(None, None, _SUPERSAMPLING),) * 2
         with open_stage(self.scene, self.layout) as stage:
             backdrop = stage.backdrop(camera)
             for time in times:
@@ -97,7 +97,7 @@ class Episode:
                     camera, backdrop, object_parts(event.object, PALETTE[event.colour], placement)
                 )
                 rgb = np.asarray(cv2.resize(fine.rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
-                yield View(rgb, fine.depth[centres].copy(), fine.mask[centres].copy())
+                yield View(rgb, fine.depth[samples].copy(), fine.mask[samples].copy())
 
     def _event_at(self, time: float) -> Event:
         if not 0 <= time < self.duration:
