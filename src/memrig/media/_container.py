@@ -16,6 +16,7 @@ from memrig.media._base import MAX_SIDE, VideoError, too_large, unreadable
 # Sound formats are present only so that the error can say what the file is.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,wav,mp3,flac"
 _DECODER_LIMIT = {"max_pixels": str(MAX_SIDE**2)}
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
 _MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 
 
@@ -57,12 +58,15 @@ def format_of(container: InputContainer) -> str:
 def _picture_stream(path: Path, container: InputContainer) -> VideoStream:
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
-        raise unreadable(path, "has sound but no video" if container.streams.audio else "is empty")
+        sound = container.streams.audio
+        raise unreadable(path, "has sound but no video" if sound else "is cut off, or has no video")
     stream = streams[0]
     if stream.codec_context is None:
         raise VideoError(f"{path} uses a codec that FFmpeg lacks.", "Convert it to H.264.")
     if max(stream.width, stream.height) > MAX_SIDE:
         raise too_large(path)
+    if not stream.width:  # FFmpeg forgets a size that is past the decoder's limit
+        raise unreadable(path, f"is corrupt, or past the limit of {MAX_SIDE} pixels a side")
     if _promised_bytes(path, format_of(container), stream) > path.stat().st_size:
         raise unreadable(path, "is cut off")
     stream.codec_context.options = dict(_DECODER_LIMIT)
@@ -75,6 +79,9 @@ def _promised_bytes(path: Path, format: str, stream: VideoStream) -> int:
     if format == "mov" and len(entries := stream.index_entries):
         last = entries[len(entries) - 1]
         return last.pos + last.size
+    if format == "mpegts":  # it states no size, but is made of whole packets
+        size = path.stat().st_size
+        return min(size + -size % packet for packet in _TRANSPORT_PACKET_BYTES)
     with path.open("rb") as file:
         if format == "avi":
             return _riff_end(file)

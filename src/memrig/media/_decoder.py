@@ -1,9 +1,10 @@
 """A place in a video stream that can move to any frame. All times here are in stream ticks."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,20 @@ class Decoded(NamedTuple):
     picture: VideoFrame
 
 
+class _Span(NamedTuple):
+    start: int
+    length: int
+    decoded_at: int
+
+
+def _spans(packets: _Packets) -> list[_Span]:
+    return [
+        _Span(packet.pts, packet.duration or 0, packet.dts or 0)
+        for packet in packets
+        if packet.pts is not None and not packet.is_discard
+    ]
+
+
 class Decoder:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -40,7 +55,8 @@ class Decoder:
         self._frames: Iterator[Decoded] = iter(())
         self._current: Decoded | None = None
         self._next: Decoded | None = None
-        self._index: int | None = None  # of the current frame; unknown after a seek
+        self._index: int | None = None  # of the current frame, while counting
+        self._skip_before: int | None = None
         try:
             with naming(path):
                 self.first = self._begin()
@@ -55,6 +71,10 @@ class Decoder:
 
     def on_screen(self, tick: int) -> Decoded:
         """The last frame that starts at or before `tick`."""
+        self._index = None
+        h264 = self.stream.codec_context.name == "h264"
+        if self._timed and h264 and not self.first.picture.interlaced_frame:
+            self._skip_before = tick
         if self._current and self._current.tick <= tick and not self._worth_seeking(tick):
             try:
                 return self._run_to(tick)
@@ -69,7 +89,9 @@ class Decoder:
     def counted(self, index: int) -> Decoded:
         """A frame found by counting, for streams whose times do not tell frames apart."""
         if self._current is None or self._index is None or self._index > index:
+            self._skip_before = None
             self._rewind()
+            self._index = 0
         while self._next and self._index != index:
             self._step()
         if self._current is None or self._index != index:
@@ -81,14 +103,16 @@ class Decoder:
         self._current = None
         stated = (self._container.duration or 0) / av.time_base / self.time_base
         for landing in self._landings(self.first.tick + int(stated)) if self._timed else ():
-            tail = self._spans(landing)
-            if len(tail) > _REORDER_DEPTH:
+            tail = _spans(landing)
+            if len(tail) > 2 * _REORDER_DEPTH:
                 break
         else:
             self._reopen()
-            tail = self._spans(self._packets())
-        start, length = max(tail, default=(self.first.tick, 0))
-        return start + (length or self._frame_ticks)
+            tail = _spans(self._packets())
+        if self._format == "mpegts" and self._lacks_last_frames(tail):
+            raise unreadable(self._path, "is cut off")
+        last = max(tail, key=lambda span: span.start, default=_Span(self.first.tick, 0, 0))
+        return last.start + (last.length or self._frame_ticks)
 
     def ticks(self) -> list[int]:
         """When each frame starts. Reads the whole file, but decodes it only where it must."""
@@ -96,7 +120,7 @@ class Decoder:
         # VP8 has hidden frames, and interlaced video may have a packet for each field.
         whole_packets = self.stream.codec_context.name != "vp8"
         if self._timed and whole_packets and not self.first.picture.interlaced_frame:
-            return sorted(t for t, _ in self._spans(self._packets()) if t >= self.first.tick)
+            return sorted(s.start for s in _spans(self._packets()) if s.start >= self.first.tick)
         return [frame.tick for frame in self._decode(self._packets())]
 
     def _begin(self) -> Decoded:
@@ -122,15 +146,30 @@ class Decoder:
                     packet.pts = packet.dts  # FFmpeg's own guess varies with where it began
                 yield packet
 
-    @staticmethod
-    def _spans(packets: _Packets) -> list[tuple[int, int]]:
-        return [(p.pts, p.duration or 0) for p in packets if p.pts is not None and not p.is_discard]
+    def _lacks_last_frames(self, tail: list[_Span]) -> bool:
+        """Whether a steady stream has holes only where frames were still due to arrive."""
+        starts = sorted(span.start for span in tail)
+        usual = 1.5 * self._frame_ticks
+        # A seek may land among reordered frames, which leaves holes at the start of the tail.
+        holes = [b for a, b in pairwise(starts[-_REORDER_DEPTH:]) if b - a > usual]
+        return bool(holes) and holes[0] > tail[-1].decoded_at
+
+    def _skipping(self, packets: _Packets) -> _Packets:
+        """Spares the decoder frames that nothing refers to and that leave the screen too soon."""
+        furthest = -math.inf
+        for packet in packets:
+            replaced = False
+            if packet.pts is not None and self._skip_before is not None:
+                replaced = packet.pts < furthest <= self._skip_before
+                furthest = max(furthest, packet.pts)
+            self.stream.codec_context.skip_frame = "NONREF" if replaced else "DEFAULT"
+            yield packet
 
     def _decode(self, packets: _Packets, since: int | None = None) -> Iterator[Decoded]:
         """Frames in presentation order. Those before `since` lack their references."""
         stamps: deque[int | None] = deque()
         latest = None
-        for packet in chain(packets, [None]):
+        for packet in chain(self._skipping(packets), [None]):
             if packet is not None and not self._timed and not packet.is_discard:
                 stamps.append(packet.pts)
             for picture in self.stream.codec_context.decode(packet):
@@ -162,11 +201,10 @@ class Decoder:
             raise unreadable(self._path, "has no frames")
         return self._current
 
-    def _start(self, frames: Iterator[Decoded], index: int | None) -> None:
+    def _start(self, frames: Iterator[Decoded]) -> None:
         self._frames = frames
         self._next = next(frames, None)
         self._step()
-        self._index = index
 
     def _reopen(self) -> None:
         self.close()
@@ -174,7 +212,7 @@ class Decoder:
 
     def _rewind(self) -> None:
         self._reopen()
-        self._start(self._decode(self._packets()), 0)
+        self._start(self._decode(self._packets()))
 
     def _worth_seeking(self, tick: int) -> bool:
         if not (self._timed and self._next):
@@ -206,7 +244,7 @@ class Decoder:
         for packets in self._landings(tick):
             key = next((p for p in packets if p.is_keyframe or (p.dts or 0) > tick), None)
             if key is not None and key.is_keyframe and key.pts is not None and key.pts <= tick:
-                self._start(self._decode(chain([key], packets), since=key.pts), None)
+                self._start(self._decode(chain([key], packets), since=key.pts))
                 if self._current and self._current.tick <= tick:
                     return True
         return False
