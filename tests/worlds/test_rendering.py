@@ -61,4 +61,4 @@ def test_rendering_holds_on_to_no_memory():
         return sys.getallocatedblocks()
 
     warm = blocks_after_rendering()
-    assert blocks_after_rendering() - warm < 1000  # each vertex that pybullet kept would add eight
+    assert blocks_after_rendering() - warm < 1000  # a kept vertex is several blocks
