@@ -1,0 +1,1 @@
+"""Any endpoint that speaks the chat-completions protocol."""
