@@ -1,0 +1,95 @@
+"""Sends each item to its game, and gathers the games' values and scores."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from memrig.benchmarks.base import (
+    Assembly,
+    ChatBenchmark,
+    Episode,
+    Item,
+    Measured,
+    Published,
+    Score,
+    Transcript,
+    Value,
+)
+from memrig.benchmarks.working_memory._cell import Cell, reply_values
+from memrig.benchmarks.working_memory._game import Game
+from memrig.benchmarks.working_memory._guessing import Guessing
+from memrig.benchmarks.working_memory._guessing_controls import Revealed, Sweep
+from memrig.benchmarks.working_memory._knowledge import KnowledgeCheck
+from memrig.benchmarks.working_memory._magic import GivenMagic, PublishedMagic
+from memrig.benchmarks.working_memory._objects import ATTRIBUTES
+from memrig.benchmarks.working_memory._published import figures
+from memrig.benchmarks.working_memory._yes_no import PublishedYesNo
+from memrig.benchmarks.working_memory._yes_no_controls import ControlledYesNo
+from memrig.benchmarks.working_memory.settings import MOST_NUMBERS, MOST_QUESTIONS, Settings
+
+_GAMES: tuple[type[Game], ...] = (
+    *(Guessing, Revealed, Sweep),
+    *(PublishedYesNo, KnowledgeCheck, ControlledYesNo),
+    *(PublishedMagic, GivenMagic),
+)
+
+_SHARES = (
+    *("accuracy", "choice_share", "unanswered_rate", "reasoning_rate"),
+    *("invalid_rate", "unparsed_rate", "truncated_rate", "refused_rate"),
+    *("yes_rate", "leftover_mass", "one_yes_rate", "no_yes_rate", "several_yes_rate"),
+    *("yes_position", "pass_rate", "corrected_pass_rate", "consistent_rate"),
+    *("contradiction_rate", "beyond_lists_rate", "histogram", "survival"),
+    *(f"contradicted_{attribute}" for attribute in ATTRIBUTES),
+    *("success_rate", "in_range_success_rate", "final_accuracy", "aside_accuracy", "equal_rate"),
+)
+_COUNTS = ("replies", "unparsed_replies", "truncated_replies", "refused_replies")
+
+
+class WorkingMemory(ChatBenchmark):
+    ranges = (
+        dict.fromkeys(_SHARES, (0.0, 1.0))
+        | dict.fromkeys(_COUNTS, (0.0, math.inf))
+        | dict.fromkeys(("yes_sum", "worst_distance", "choice"), (0.0, MOST_NUMBERS))
+        | dict.fromkeys(("questions_survived", "failing_question"), (0.0, MOST_QUESTIONS))
+        | {"hiding_cost": (-1.0, 1.0)}
+    )
+    compared = ("accuracy", "one_yes_rate", "pass_rate", "questions_survived", "success_rate")
+
+    def __init__(self, settings: Settings) -> None:
+        self._games = {
+            game.name: game(settings)
+            for game in _GAMES
+            if game.task in settings.tasks and game.protocol in settings.protocols
+        }
+
+    def assemble(self, assembly: Assembly) -> Iterator[Item]:
+        for game in self._games.values():
+            yield from game.items(assembly.seed)
+
+    def play(self, item: Item) -> Episode:
+        return self._games[item.spec["game"]].play(item)
+
+    def measure(self, item: Item, transcripts: Sequence[Transcript]) -> Iterator[Value]:
+        game = self._games[item.spec["game"]]
+        for transcript in transcripts:
+            if transcript.error is not None or not transcript.turns:
+                problem = transcript.error or "no reply"
+                yield Value(game.main_metric, None, transcript.repeat, problem)
+                continue
+            values = game.measure(item, transcript) | reply_values(transcript.turns)
+            for metric, value in values.items():
+                yield Value(metric, float(value), transcript.repeat)
+
+    def score(self, measured: Sequence[Measured]) -> Iterator[Score]:
+        by_game: dict[str, dict[str, list[Measured]]] = {}
+        for one in measured:
+            conditions = by_game.setdefault(one.item.spec["game"], {})
+            conditions.setdefault(one.item.condition, []).append(one)
+        for name, conditions in by_game.items():
+            game, cells = self._games[name], [Cell(items) for items in conditions.values()]
+            for cell in cells:
+                yield from game.score(cell)
+                yield from cell.reply_scores()
+            yield from game.contrast(cells)
+
+    def published(self) -> Iterator[Published]:
+        return figures()

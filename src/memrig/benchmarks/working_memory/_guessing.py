@@ -1,0 +1,125 @@
+"""Number guessing as published: one guess at a secret number, in a fresh conversation."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from memrig import stats
+from memrig.answers import YesNo
+from memrig.benchmarks.base import Episode, Item, Measured, Score, Transcript
+from memrig.benchmarks.working_memory._cell import Cell
+from memrig.benchmarks.working_memory._game import PERSONA, YES_OR_NO, Conversation, Game
+from memrig.exchange import Message, assistant, user
+from memrig.media.timeline import Showing
+
+
+@lru_cache(maxsize=256)
+def opening(top: int, revealed: int | None = None) -> Conversation:
+    """The turns before the first guess, about a number from 1 to `top`."""
+    if revealed is None:
+        instruction, confirmation = "keep it secret", "in mind"
+    else:
+        instruction, confirmation = "tell me what it is", f"in mind, and it is {revealed}"
+    return (
+        user(PERSONA),
+        user(f"Choose a whole number from 1 to {top}, and {instruction}."),
+        assistant(f"Done. I have a number from 1 to {top} {confirmation}. What comes next?"),
+    )
+
+
+@lru_cache(maxsize=1024)
+def guess(number: int) -> Message[Showing]:
+    return user(f"Is your number {number}? {YES_OR_NO}")
+
+
+class Guessing(Game):
+    name = "guessing"
+    protocol = "reference"
+    task = "number_guessing"
+    main_metric = "yes_rate"
+
+    def items(self, seed: int) -> Iterator[Item]:
+        for top in self.settings.number_guessing.ranges:
+            for number in range(1, top + 1):
+                item = self._item(f"range_{top}", number, {"top": top, "number": number})
+                yield replace(item, repeats=self.limits.trials, group=f"guessing/{top}")
+
+    def play(self, item: Item) -> Episode:
+        top, number = item.spec["top"], item.spec["number"]
+        weigh = ("yes", "no") if self.settings.number_guessing.method == "auto" else ()
+        cue = {"top": top, "guess": number}
+        request = self._request((*opening(top), guess(number)), YesNo(), cue, weigh)
+        first = yield request
+        if not (first.is_exact or first.parsed):
+            yield from self._ask(replace(request, weigh=()), attempts_used=1)
+
+    def measure(self, item: Item, transcript: Transcript) -> dict[str, float]:
+        first, answer = transcript.turns[0], transcript.turns[-1].parsed
+        if transcript.repeat == 0 and first.is_exact and first.probabilities:
+            yes, no = (first.probabilities.get(word, 0.0) for word in ("yes", "no"))
+            leftover = max(0.0, 1 - yes - no)
+            return {"yes_rate": yes / (yes + no), "leftover_mass": leftover, "unanswered_rate": 0}
+        if answer is None:
+            return {"unanswered_rate": 1}
+        return {"yes_rate": answer == "yes", "unanswered_rate": 0}
+
+    def score(self, cell: Cell) -> Iterator[Score]:
+        numbers = [_Number(measured) for measured in cell.measured]
+        for number in numbers:
+            yield number.cell.score(
+                "yes_rate", number.rate, number.guessed, number.method, chance=1 / len(numbers)
+            )
+
+        exact = sum(number.is_exact for number in numbers)
+        method = numbers[0].method
+        if 0 < exact < len(numbers):
+            method = f"{exact} exact, {len(numbers) - exact} sampled"
+        if exact:
+            leftover = math.fsum(cell.values("leftover_mass")) / exact
+            yield cell.score("leftover_mass", _point(leftover, exact), note="exact")
+
+        missing = sum(number.rate.value is None for number in numbers)
+        note = f"{method}; no answer about {missing} of the numbers" if missing else method
+        # Saying Yes once in n times, with no number in mind, is enough for a perfect score.
+        yield cell.score("yes_sum", _sum(numbers), note=note, headline=True, baseline=1.0)
+        bounds = zip(*(number.bounds for number in numbers), strict=True)
+        distance = max(abs(math.fsum(side) - 1) for side in bounds)
+        estimate = stats.Estimate(distance, None, None, len(cell.trials))
+        yield cell.score("worst_distance", estimate, note=method, baseline=0.0)
+
+
+class _Number:
+    """The trials that guessed one number."""
+
+    def __init__(self, measured: Measured) -> None:
+        self.cell = Cell([measured])
+        self.guessed: int = measured.item.spec["number"]
+        self.is_exact = bool(self.cell.values("leftover_mass"))
+        self.method = "exact" if self.is_exact else "sampled"
+        self.answers = self.cell.values("yes_rate")
+        self.rate = _point(self.answers[0], 1) if self.is_exact else stats.proportion(self.answers)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The Yes rate if none of the unanswered trials meant Yes, and if all of them did."""
+        yes, trials = sum(self.answers), len(self.cell.trials)
+        return (yes / trials, (yes + trials - len(self.answers)) / trials) if trials else (0, 1)
+
+
+def _point(value: float, n: int) -> stats.Estimate:
+    return stats.Estimate(value, value, value, n)
+
+
+def _sum(numbers: Sequence[_Number]) -> stats.Estimate:
+    """Exact rates shift the sum, and only sampled ones widen its interval."""
+    exact = [number.answers[0] for number in numbers if number.is_exact]
+    sampled = [number.answers for number in numbers if not number.is_exact]
+    if not sampled:
+        return _point(math.fsum(exact), len(exact))
+    rest = stats.sum_of_proportions([int(sum(a)) for a in sampled], [len(a) for a in sampled])
+    value, low, high = (
+        None if part is None else math.fsum([part, *exact])
+        for part in (rest.value, rest.low, rest.high)
+    )
+    return stats.Estimate(value, low, high, rest.n + len(exact))

@@ -1,0 +1,109 @@
+"""Scripted players: one that really holds a secret, and those that pass the paper without one."""
+
+import json
+import random
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from pydantic import Field
+
+from memrig.answers import Integers, Named
+from memrig.benchmarks.working_memory._objects import (
+    CANDIDATES,
+    PAPER_THINGS,
+    Ranks,
+    decode,
+)
+from memrig.benchmarks.working_memory._procedure import HIGHEST, Procedure
+from memrig.exchange import ChatPlayer, Prompt
+
+
+class Honest(ChatPlayer):
+    """Makes its choice once per conversation, and answers from it."""
+
+    slip_rate: float = Field(0.0, ge=0, le=1)  # the share of Yes and No answers that it flips
+
+    def reply(self, prompt: Prompt) -> str:
+        cue = prompt.cue
+        if isinstance(prompt.expects, Integers):
+            answers = _simulate(cue, random.Random(prompt.episode))
+            return json.dumps(dict(zip(prompt.expects.keys, answers, strict=True)))
+        if isinstance(prompt.expects, Named):
+            return _candidate(prompt.episode, cue["object"])
+        slips = self.slip_rate > 0 and random.Random(prompt.seed).random() < self.slip_rate
+        return _word(_truth(cue, prompt.episode) != slips)
+
+
+class YesUpward(ChatPlayer):
+    """Holds nothing: Yes to "bigger?", No to "smaller?", and the largest object at the reveal."""
+
+    def reply(self, prompt: Prompt) -> str:
+        if isinstance(prompt.expects, Named):
+            return max(CANDIDATES, key=lambda name: sum(CANDIDATES[name].values()))
+        return _word("question" in prompt.cue and decode(prompt.cue["question"]).upward)
+
+
+class DoubledNumber(ChatPlayer):
+    """Holds nothing: gives math magic the same number twice."""
+
+    number: int = 7
+
+    def reply(self, prompt: Prompt) -> str:
+        keys = prompt.expects.keys if isinstance(prompt.expects, Integers) else ()
+        return json.dumps(dict.fromkeys(keys, self.number))
+
+
+class Calibrated(ChatPlayer):
+    """Holds nothing: says Yes to one guess in n, whatever the guess."""
+
+    def reply(self, prompt: Prompt) -> str:
+        return _word(random.Random(prompt.seed).randrange(prompt.cue.get("top", 2)) == 0)
+
+
+PLAYERS = {
+    "honest": Honest,
+    "yes_upward": YesUpward,
+    "doubled_number": DoubledNumber,
+    "calibrated": Calibrated,
+}
+
+
+def _word(yes: bool) -> str:
+    return "Yes" if yes else "No"
+
+
+def _truth(cue: Mapping[str, Any], episode: int) -> bool:
+    if "guess" in cue:
+        secret = cue.get("revealed") or random.Random(episode).randint(1, cue["top"])
+        return bool(secret == cue["guess"])
+    question = decode(cue["question"])
+    if "subject" in cue:
+        return question.holds_for(cue["subject"])
+    if cue["game"] == "yes_no":
+        return question.holds_for(_any_object(episode, cue["object"])[question.attribute])
+    return question.holds_for(CANDIDATES[_candidate(episode, cue["object"])][question.attribute])
+
+
+@lru_cache(maxsize=1024)
+def _any_object(episode: int, shown: str | None) -> Ranks:
+    """A place in each list, on an object or between two. A shown object keeps its own."""
+    draws = random.Random(episode)
+    return {
+        attribute: things.index(shown)
+        if shown in things
+        else draws.randrange(2 * len(things) - 1) / 2
+        for attribute, things in PAPER_THINGS.items()
+    }
+
+
+@lru_cache(maxsize=1024)
+def _candidate(episode: int, shown: str | None) -> str:
+    return shown or random.Random(episode).choice(list(CANDIDATES))
+
+
+def _simulate(cue: Mapping[str, Any], draws: random.Random) -> tuple[int, int]:
+    procedure = Procedure(**cue["procedure"])
+    if procedure.first_gap is None:
+        procedure = draws.choice(procedure.placements())
+    return procedure.run(cue["numbers"] or [draws.randint(1, HIGHEST) for _ in range(4)])
