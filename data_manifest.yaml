@@ -12,8 +12,8 @@ assets:
   memobench:
     kind: dataset
     hub: tonyc54/MemoBench
+    licence: Unknown for the videos and poses; see the hub page. The questions and metadata on GitHub are MIT.
     unpack: ["*.zip", "*.tar", "*.tar.gz", "*.tgz", "*.tar.bz2", "*.tar.xz"]
-    licence: unknown
 
   HuggingFaceTB/SmolLM2-135M-Instruct:
     kind: model

@@ -48,6 +48,13 @@ def open_client() -> httpx.Client:
     )
 
 
+def busy(status: int, headers: Mapping[str, str]) -> TransientError:
+    """The hub says when a rate limit ends in the RateLimit header, not in Retry-After."""
+    reset = re.search(r"\br=0;\s*t=(\d+)", headers.get("ratelimit", ""))
+    wait = headers.get("retry-after") or (reset[1] if reset else "")
+    return TransientError(f"the server answered HTTP {status}", {"retry-after": wait})
+
+
 def unreachable(label: str, failure: TransientError) -> MemrigError:
     return MemrigError(
         f"{label}: {failure}.",
@@ -88,7 +95,7 @@ class _Transfer:
             with self._client.stream("GET", self._remote.url, headers=headers) as reply:
                 self._receive(reply)
         except (httpx.NetworkError, httpx.TimeoutException, httpx.ProxyError) as error:
-            raise TransientError(f"the connection failed ({error or 'timeout'})") from None
+            raise TransientError(f"the connection failed ({str(error) or 'timeout'})") from None
         except httpx.RemoteProtocolError:
             raise TransientError("the connection was dropped") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -128,7 +135,7 @@ class _Transfer:
         """Makes the draft end where the reply starts. Returns the file's length, if known."""
         status, headers = reply.status_code, reply.headers
         if status in TRANSIENT_STATUSES:
-            raise TransientError(f"the server answered HTTP {status}", headers)
+            raise busy(status, headers)
         if status == 200:
             self._start_over()
             if self._size is None:

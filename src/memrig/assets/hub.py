@@ -4,17 +4,25 @@ The hub's client lists a repo but does not download it, because it gives each pr
 partial file, so an interrupted download would start from nothing.
 """
 
+import logging
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
 from huggingface_hub import HfApi, RepoFile, constants, hf_hub_url
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError
-from huggingface_hub.utils import build_hf_headers, validate_repo_id
 
-from memrig.assets.download import Remote, unreachable
+# The hub's client does not mark all of its public names as exported.
+from huggingface_hub.errors import (  # type: ignore[attr-defined]
+    HfHubHTTPError,
+    HFValidationError,
+    HTTPError,
+)
+from huggingface_hub.utils import build_hf_headers, validate_repo_id  # type: ignore[attr-defined]
+
+from memrig.assets.download import Remote, busy, unreachable
 from memrig.assets.manifest import Asset, matching
 from memrig.errors import MemrigError, listing
 from memrig.files import is_litter
@@ -24,6 +32,15 @@ _TIMEOUT_SECONDS = 60
 _MODEL_SETTINGS = ("*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja", "*.spm", "*.codes")
 _LOG_IN = "set HF_TOKEN to a token that may read it (or run `hf auth login`)"
 _Result = TypeVar("_Result")
+
+
+def _hide_credentials(record: logging.LogRecord) -> bool:
+    """The client logs whole URLs when it retries a listing, and HF_ENDPOINT may hold a password."""
+    record.msg, record.args = re.sub(r"(?<=//)[^/\s]*@|\?\S+", "", record.getMessage()), None
+    return True
+
+
+logging.getLogger("huggingface_hub.utils._http").addFilter(_hide_credentials)
 
 
 @dataclass(frozen=True)
@@ -36,19 +53,15 @@ class Snapshot:
 def snapshot(asset: Asset) -> Snapshot:
     """The commit that the asset's revision stands for, and the wanted files in it."""
     api, repo, kind = HfApi(endpoint=_endpoint()), _repo(asset), asset.kind
-    info = _ask(
-        asset,
-        lambda: api.repo_info(
-            repo, repo_type=kind, revision=asset.revision, timeout=_TIMEOUT_SECONDS
-        ),
-    )
+    describe = api.model_info if kind == "model" else api.dataset_info
+    info = _ask(asset, lambda: describe(repo, revision=asset.revision, timeout=_TIMEOUT_SECONDS))
     commit = str(info.sha)
     tree = _ask(
         asset,
         lambda: list(api.list_repo_tree(repo, repo_type=kind, revision=commit, recursive=True)),
     )
     files = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
-    card = info.card_data.to_dict() if info.card_data else {}
+    card = vars(info.card_data) if info.card_data else {}
     licence = card.get("license_name") or card.get("license")
     return Snapshot(
         commit,
@@ -61,7 +74,7 @@ def remote(asset: Asset, name: str) -> Remote:
     url = hf_hub_url(
         _repo(asset), name, repo_type=asset.kind, revision=asset.revision, endpoint=_endpoint()
     )
-    headers = build_hf_headers(library_name="memrig")
+    headers = build_hf_headers()
     return Remote(f"{asset.hub}/{name}", url, headers, partial(_refusal, asset, name))
 
 
@@ -128,7 +141,7 @@ def _ask(asset: Asset, question: Callable[[], _Result]) -> _Result:
         except HfHubHTTPError as error:
             status, headers = error.response.status_code, error.response.headers
             if status in TRANSIENT_STATUSES:
-                raise TransientError(f"the hub answered HTTP {status}", headers) from None
+                raise busy(status, headers) from None
             raise _refusal(asset, None, status, headers) from None
         except HTTPError as error:
             raise TransientError(f"the hub did not answer ({type(error).__name__})") from None

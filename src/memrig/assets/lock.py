@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from memrig.assets import hub
+from memrig.assets import archives, hub
 from memrig.assets.disk import exclusive, explaining_disk_errors
 from memrig.assets.fetch import CachedCopy, fetch, pin_of
 from memrig.assets.manifest import (
@@ -13,6 +13,7 @@ from memrig.assets.manifest import (
     Manifest,
     Pin,
     is_repo_id,
+    public_url,
     stays_inside,
     url_file_name,
     work_folder,
@@ -31,6 +32,11 @@ def lock(reference: str, kind: Kind, manifest: Manifest, user_manifest: Path) ->
     asset = manifest.find(reference, kind) or _new_entry(reference, kind, manifest)
     if asset.pinned:
         return asset
+    if asset.path and user_manifest.resolve().is_relative_to(asset.path):
+        raise MemrigError(
+            f"{name}: {asset.path} holds the manifest, so pinning would change it.",
+            f"Move the {kind} into a folder of its own, and correct the entry's `path`.",
+        )
     with explaining_disk_errors(name):
         pinned = _pin_local(name, asset, asset.path) if asset.path else _pin_remote(name, asset)
         pinned = pinned.model_copy(update={"licence": pinned.licence or "unknown"})
@@ -47,11 +53,10 @@ def _new_entry(reference: str, kind: Kind, manifest: Manifest) -> Asset:
             f"Correct its `kind`, or add the {kind} under another name.",
         )
     if "/" not in reference or not is_repo_id(reference):
+        shown = public_url(reference) if "://" in reference else reference
         raise MemrigError(
-            "That is neither a manifest entry nor a hub repo id (owner/name). "
-            if "://" in reference
-            else f"The {kind} '{reference}' is neither a manifest entry nor a hub repo id "
-            f"(owner/name). {suggest(reference, manifest.names(kind))}",
+            f"The {kind} '{shown}' is neither a manifest entry nor a hub repo id (owner/name). "
+            f"{suggest(shown, manifest.names(kind))}",
             "Correct the name, or add an entry with a `url` or `path` to data_manifest.yaml.",
         )
     return Asset(kind=kind, hub=reference)
@@ -63,7 +68,7 @@ def _pin_local(name: str, asset: Asset, path: Path) -> Asset:
         raise MemrigError(f"{name}: {path} holds no files.", "Correct the entry's `path`.")
     _refuse_odd_names(name, files)
     pins = {file: pin_of(files[file]) for file in progress(f"Pinning {name}", files, unit="file")}
-    return asset.model_copy(update={"files": pins})
+    return _with_pins(name, asset, pins, files)
 
 
 def _pin_remote(name: str, asset: Asset) -> Asset:
@@ -85,12 +90,20 @@ def _pin_remote(name: str, asset: Asset) -> Asset:
         for file, draft in bring(name, asset, sizes, folder):
             drafts[file] = draft
             pins[file] = _cross_checked(f"{name}: {file}", draft, sizes[file], published.get(file))
-        pinned = asset.model_copy(update={"files": pins})
+        pinned = _with_pins(name, asset, pins, drafts)
         copy = CachedCopy(name, pinned)
         with exclusive(work_folder(pinned), name):
             for file, draft in drafts.items():
                 copy.adopt(file, draft)
         shutil.rmtree(folder)
+    return pinned
+
+
+def _with_pins(name: str, asset: Asset, pins: dict[str, Pin], files: Mapping[str, Path]) -> Asset:
+    """An archive that can't be unpacked, such as a login page in its place, is never pinned."""
+    pinned = asset.model_copy(update={"files": pins})
+    for archive in pinned.archives:
+        archives.unpacked_size(files[archive], f"{name}: {archive}")
     return pinned
 
 

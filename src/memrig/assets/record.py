@@ -11,7 +11,8 @@ from ruamel.yaml.error import CommentMark
 from ruamel.yaml.tokens import CommentToken
 
 from memrig.assets.disk import exclusive
-from memrig.assets.manifest import VERSION, Asset
+from memrig.assets.manifest import VERSION, Asset, read_entries
+from memrig.errors import MemrigError
 from memrig.files import atomic, cache_folder
 from memrig.identity import digest
 
@@ -20,6 +21,8 @@ def record(manifest: Path, name: str, asset: Asset) -> None:
     manifest = manifest.resolve()
     with exclusive(cache_folder() / "manifests" / digest(str(manifest)), manifest.name):
         before = manifest.read_bytes() if manifest.exists() else b""
+        if before:
+            read_entries(manifest)  # it may have been edited during a long download
         with atomic(manifest) as draft:
             newline = "\r\n" if b"\r\n" in before else "\n"
             draft.write_text(_with_entry(before, name, asset), "utf-8", newline=newline)
@@ -42,6 +45,12 @@ def _with_entry(before: bytes, name: str, asset: Asset) -> str:
     values["files"] = {file: _on_one_line(pin) for file, pin in values["files"].items()}
     if name in entries:
         entry = entries[name]
+        if entry.anchor.value:
+            raise MemrigError(
+                f"The manifest's entry {name} has the YAML anchor &{entry.anchor.value}, "
+                "so its checksums would pass to the entries that repeat it.",
+                "Write each entry out in full, then run `memrig lock CONFIG` again.",
+            )
         following = _detach_following_comments(entry)
         entry.update({key: values[key] for key in ("revision", "licence") if key in values})
         entry.pop("files", None)

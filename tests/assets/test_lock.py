@@ -1,0 +1,248 @@
+import hashlib
+import logging
+import re
+
+import pytest
+from huggingface_hub import constants
+from support.outside import REPOSITORY
+
+from memrig.assets.fetch import fetch
+from memrig.assets.manifest import Manifest, asset_folder
+from memrig.errors import MemrigError
+
+MODEL = {"config.json": b"{}", "chat_template.jinja": b"t", "model.safetensors": b"weights"}
+
+
+def test_a_new_repo_is_pinned_and_the_run_downloads_nothing(project, hub):
+    extras = ["README.md", "pytorch_model.bin", "m.gguf", "onnx/m.onnx", "onnx/config.json"]
+    extras += ["consolidated.safetensors", "pytorch_model.bin.index.json"]
+    hub.publish("model", "lab/tiny", MODEL | dict.fromkeys(extras, b"x"), licence="mit")
+    asset = project.lock("lab/tiny", "model")
+    assert (asset.revision, asset.licence, asset.size) == (hub.commit, "mit", 10)
+    assert {name: pin.sha256 for name, pin in asset.files.items()} == {
+        name: hashlib.sha256(content).hexdigest() for name, content in MODEL.items()
+    }
+    assert project.load().find("lab/tiny", "model") == asset
+
+    hub.api.requests.clear()
+    written = project.user.read_bytes()
+    assert (fetch("tiny", asset) / "model.safetensors").read_bytes() == b"weights"
+    assert project.lock("lab/tiny", "model") == asset
+    assert project.user.read_bytes() == written
+    assert not hub.api.requests
+
+
+def test_the_token_goes_to_the_hub_and_not_to_its_storage(project, hub):
+    hub.publish("model", "lab/tiny", MODEL)
+    assert project.lock("lab/tiny", "model").licence == "unknown"
+    assert {r.headers["Authorization"] for r in hub.api.requests} == {f"Bearer {hub.token}"}
+    assert {r.headers["Authorization"] for r in hub.storage.requests} == {None}
+
+
+def test_bin_weights_are_taken_when_they_are_the_only_ones(project, hub):
+    hub.publish("model", "lab/old", {"config.json": b"{}", "pytorch_model.bin": b"w"})
+    assert list(project.lock("lab/old", "model").files) == ["config.json", "pytorch_model.bin"]
+
+
+def test_a_shipped_entry_is_pinned_in_the_users_manifest(project, hub):
+    shipped = "assets: {data: {kind: dataset, hub: lab/d, revision: v1, licence: Ask, include: a}}"
+    project.builtin.write_text(shipped)
+    hub.publish("dataset", "lab/d", {"a/1": b"1", "a/empty": b"", "b/2": b"2"}, licence="mit")
+    hub.api.faults = [{"status": 503}]
+    asset = project.lock("lab/d")
+    assert (list(asset.files), asset.revision) == (["a/1", "a/empty"], hub.commit)
+    assert asset.licence == "Ask"
+    assert project.load().user == {"data": asset}
+    assert project.builtin.read_text() == shipped
+
+
+def test_bytes_that_differ_from_the_hubs_checksum_are_never_pinned(project, hub):
+    hub.publish("model", "lab/tiny", MODEL)
+    hub.storage.files["/model.safetensors"] = b"WEIGHTS"
+    got, listed = (hashlib.sha256(content).hexdigest() for content in (b"WEIGHTS", b"weights"))
+    with pytest.raises(MemrigError, match=f"model.safetensors .*{got}.*{listed}"):
+        project.lock("lab/tiny", "model")
+    assert not project.user.exists()
+    hub.storage.files["/model.safetensors"] = b"weights"
+    assert project.lock("lab/tiny", "model").files["model.safetensors"].sha256 == listed
+
+
+def test_an_interrupted_lock_continues(project, hub):
+    hub.publish("model", "lab/tiny", MODEL)
+    hub.storage.faults = [{"after": 3}] + [{"status": 503}] * 11
+    with pytest.raises(MemrigError, match="503"):
+        project.lock("lab/tiny", "model")
+    project.lock("lab/tiny", "model")
+    assert hub.storage.ranges_asked()[-1] == "bytes=3-"
+    assert sum(request.path.endswith("config.json") for request in hub.api.requests) == 1
+
+
+@pytest.mark.parametrize("tags", [True, False])
+def test_a_url_that_changes_midway_is_not_spliced(project, server, tags):
+    server.tags, server.files["/x"] = tags, b"old old"
+    server.faults = [{"after": 3, "then": lambda: server.files.update({"/x": b"new new"})}]
+    project.add(url=f"{server.url}/x")
+    assert (asset_folder(project.lock()) / "x").read_bytes() == b"new new"
+    assert server.ranges_asked() == [None, "bytes=3-" if tags else None]
+
+
+def test_a_login_page_in_place_of_an_archive_is_not_pinned(project, server):
+    server.files["/a.zip"] = b"<html>Log in</html>"
+    project.add(url=f"{server.url}/a.zip")
+    with pytest.raises(MemrigError, match="not a web page"):
+        project.lock()
+    assert not project.load().find("data", "dataset").pinned
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "code", "message"),
+    [
+        ("/api/models/lab/tiny/revision/v1", 401, "RepoNotFound", "spelling.*HF_TOKEN"),
+        ("/api/models/lab/tiny/revision/v1", 404, "RevisionNotFound", "no revision 'v1'"),
+        ("/lab/tiny/resolve/{commit}/config.json", 403, "GatedRepo", "Accept its terms.*HF_TOKEN"),
+        ("/lab/tiny/resolve/{commit}/config.json", 404, "EntryNotFound", "no file config.json"),
+    ],
+)
+def test_a_refusal_has_a_next_step_and_no_secrets(
+    project, hub, caplog, monkeypatch, path, status, code, message
+):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setenv("HF_ENDPOINT", hub.api.url.replace("//", "//me:secret@"))
+    hub.publish("model", "lab/tiny", MODEL)
+    refusal = {"status": status, "headers": {"X-Error-Code": code}}
+    hub.api.files[path.format(commit=hub.commit)] = refusal
+    project.add("tiny", "model", hub="lab/tiny", revision="v1")
+    with pytest.raises(MemrigError, match=message) as raised:
+        project.lock("tiny", "model")
+    assert "secret" not in f"{raised.value} {caplog.text}"
+
+
+def test_the_hub_clients_own_retry_log_has_no_password(project, hub, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("huggingface_hub"), "handlers", [caplog.handler])
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    monkeypatch.setenv("HF_ENDPOINT", hub.api.url.replace("//", "//me:secret@"))
+    hub.publish("model", "lab/tiny", MODEL)
+    hub.api.faults = [{}, {"status": 503}]
+    project.lock("lab/tiny", "model")
+    assert "/tree/" in caplog.text
+    assert "secret" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("files", "entry", "message"),
+    [
+        ({"config.json": b"{}", "m.gguf": b"x"}, {}, "no weights that transformers loads"),
+        (MODEL, {"include": ["*.json", "*.saftensors"]}, "matches ..saftensors"),
+        ({"../x": b"1"}, {"include": "*"}, "not plain relative paths"),
+    ],
+)
+def test_a_repo_without_the_right_files_is_explained(project, hub, files, entry, message):
+    hub.publish("model", "lab/tiny", files)
+    project.add("tiny", "model", hub="lab/tiny", **entry)
+    with pytest.raises(MemrigError, match=message):
+        project.lock("tiny", "model")
+
+
+def test_offline_mode_is_honoured(project, hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(MemrigError, match="HF_HUB_OFFLINE"):
+        project.lock("lab/tiny", "model")
+    assert not hub.api.requests
+
+
+@pytest.mark.parametrize(
+    ("reference", "kind", "message"),
+    [
+        ("dta", "dataset", "Did you mean 'data'"),
+        ("data", "model", "is a dataset"),
+        ("data", "dataset", "holds the manifest"),
+    ],
+)
+def test_what_cannot_be_locked_is_explained(project, reference, kind, message):
+    project.add(path=".")
+    with pytest.raises(MemrigError, match=message):
+        project.lock(reference, kind)
+
+
+WRITTEN = """\
+# Our data
+version: 1
+assets:
+    data:  # the pilot
+        kind: dataset
+        path: 'clip.mp4'
+{last}
+
+    # Not ready yet
+    later:
+        kind: dataset
+        hub: "lab/later"
+# The end
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "        licence: 'CC0'",
+        "        licence: CC0  # asked",
+        "        unpack: ['*.zip']  # none yet",
+        "        unpack:\n        - '*.zip'",
+        "        unpack:\n            - '*.zip'  # none yet",
+    ],
+)
+def test_locking_only_adds_lines_to_the_entry(project, last, newline):
+    (project.folder / "clip.mp4").write_bytes(b"1")
+    before = WRITTEN.format(last=last)
+    project.user.write_text(before, newline=newline)
+    project.user.chmod(0o600)
+    project.lock()
+    added = "" if "licence" in last else "\n        licence: unknown"
+    added += "\n        files:\n            clip.mp4: "
+    added += f"{{sha256: {hashlib.sha256(b'1').hexdigest()}, size: 1}}"
+    expected = WRITTEN.format(last=last + added).replace("\n", newline)
+    assert project.user.read_bytes().decode() == expected
+    assert project.user.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "# mine",
+        "\ufeff# mine\nversion: 1\n",
+        "assets:  # mine\n",
+        "assets:\n  # mine\n",
+        "assets: {}  # mine\n",
+        "assets:\n  lab/d: {kind: dataset, hub: lab/d}  # mine\n",
+        "assets:\n  lab/d: {kind: dataset, hub: lab/d}\n  # mine\n  b: {kind: model, hub: a/b}\n",
+        "assets:\n  lab/d:\n    kind: dataset\n    files:  # mine\n    hub: lab/d\n",
+        "assets:\n  lab/d:\n    kind: dataset\n    hub: lab/d\n    files: {}\n# mine\n",
+        "assets:\n  lab/d:\n    kind: dataset\n    hub: lab/d\n    revision: v1  # mine\n",
+    ],
+)
+def test_any_manifest_keeps_its_comment_and_reads_back(project, hub, before):
+    hub.publish("dataset", "lab/d", {"007": b"1", "no": b"2", "a: b": b"3"})
+    project.user.write_text(before)
+    assert project.lock("lab/d") == project.load().find("lab/d", "dataset")
+    assert len(re.findall("# mine", project.user.read_text())) == 1
+
+
+def test_checksums_never_pass_to_another_entry_through_an_anchor(project):
+    (project.folder / "x").touch()
+    before = "assets:\n  data: &base {kind: dataset, path: x}\n  other: {<<: *base, path: y}\n"
+    project.user.write_text(before)
+    with pytest.raises(MemrigError, match="&base"):
+        project.lock()
+    assert project.user.read_text() == before
+
+
+@pytest.mark.slow
+def test_the_real_hub_gives_the_shipped_checksums(project):
+    repo = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    shipped = Manifest.load(REPOSITORY / "data_manifest.yaml", project.user).find(repo, "model")
+    project.add("smol", "model", hub=repo, revision=shipped.revision, include="*config.json")
+    asset = project.lock("smol", "model")
+    names = ["config.json", "generation_config.json", "tokenizer_config.json"]
+    assert asset.files == {name: shipped.files[name] for name in names}
+    assert asset.licence == "apache-2.0"
