@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from memrig.errors import MemrigError, listing
+from memrig.errors import MemrigError
 from memrig.exchange import VideoOrder
 from memrig.media.video import is_frame_folder
 from memrig.systems.base import VideoSystem
@@ -15,13 +15,18 @@ class VideoFolder(VideoSystem):
         self._entries = cache(_entries_by_folded_name)
 
     def deliver(self, order: VideoOrder) -> Path:
-        for place in order.places:
-            path = self._find(place)
-            if path and (path.is_file() or is_frame_folder(path)):
-                return path
+        try:
+            for place in order.places:
+                path = self._find(place)
+                if path and (path.is_file() or is_frame_folder(path)):
+                    return path
+        except OSError as error:
+            raise MemrigError(
+                f"{error.filename} cannot be read ({error.strerror}).", "Check its permissions."
+            ) from error
         raise MemrigError(
             f"{self._root} has no video for clip {order.clip_id}.",
-            f"Put it at one of: {listing(order.places, most=3)}.",
+            f"Put it at {order.places[0]}, or its frames in {order.save_as}.",
         )
 
     def _find(self, place: str) -> Path | None:

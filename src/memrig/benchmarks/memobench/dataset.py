@@ -1,0 +1,87 @@
+"""Makes the one list of clips that serves every metric."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from memrig.benchmarks.base import Assembly, Item
+from memrig.benchmarks.memobench.banks import LIST_OF_BANKS, Banks
+from memrig.benchmarks.memobench.clips import Bank, Clip, Truth, known_as, problem_of
+from memrig.benchmarks.memobench.ids import ClipId
+from memrig.benchmarks.memobench.layout import QUESTIONS_FOLDER, Layout, find_layout
+from memrig.benchmarks.memobench.listings import Listed, listed_clips, metadata_prompts
+from memrig.benchmarks.memobench.settings import Settings
+from memrig.errors import MemrigError, listing, suggest
+from memrig.media.video import open_video
+from memrig.progress import progress
+
+_FPS = {"synthetic": 60.0, "real": 30.0}  # of the published ground truth
+
+
+def read_dataset(folder: Path, settings: Settings, assembly: Assembly) -> Iterator[Item]:
+    """An item for every listed clip. One that cannot be measured carries its problem."""
+    layout = find_layout(folder, settings)
+    clips = _chosen([c for split in layout.splits for c in listed_clips(layout, split)], settings)
+    if not clips:
+        raise MemrigError(
+            f"The tables in {layout.root} leave every clip out.",
+            "Check the `skip` column, and Real_Selected.",
+        )
+    banks = _banks(layout, clips) if "vqa" in settings.chosen_metrics else {}
+    prompts = {split: metadata_prompts(layout.metadata, split) for split in layout.splits}
+    for listed in progress("Reading ground truth", clips, unit="clip"):
+        clip_id, prompt, truth, problem = listed.id, "", None, None
+        try:
+            with known_as(listed.path, listed.path.name):
+                prompt = listed.prompt or prompts[clip_id.split].get(clip_id.key, "")
+                clip_id, path, name = layout.truth(clip_id)
+                with known_as(path, name):
+                    truth = _truth(listed, path, name, assembly)
+        except MemrigError as error:
+            problem = problem_of(error)
+        clip = Clip(
+            clip_id=str(clip_id),
+            metrics=tuple(sorted(settings.chosen_metrics)),
+            prompt=prompt,
+            truth=truth,
+            bank=banks.get(listed.id),
+        )
+        yield clip.item(problem)
+
+
+def _truth(listed: Listed, path: Path, name: str, assembly: Assembly) -> Truth:
+    with open_video(path) as video:
+        frames = video.frame_count
+    exit, reenter = listed.boundaries(frames)
+    source = assembly.source(path, name, _FPS[listed.id.split])
+    return Truth(source=source, frames=frames, exit=exit, reenter=reenter)
+
+
+def _chosen(clips: list[Listed], settings: Settings) -> list[Listed]:
+    if settings.clips is None:
+        return clips
+    wanted = {clip.key: str(clip) for clip in map(ClipId.parse, settings.clips) if clip}
+    known = {clip.id.key: str(clip.id) for clip in clips}
+    if unknown := [name for key, name in wanted.items() if key not in known]:
+        raise MemrigError(
+            f"`clips` names {listing(unknown)}, which the chosen splits do not list, or skip. "
+            + suggest(unknown[0], known.values()),
+            "Correct `clips` or `splits` in the config.",
+        )
+    return [clip for clip in clips if clip.id.key in wanted]
+
+
+def _banks(layout: Layout, clips: list[Listed]) -> dict[ClipId, Bank]:
+    if layout.questions is None:
+        raise MemrigError(
+            f"{layout.root} has no folder {QUESTIONS_FOLDER}, which the metric `vqa` needs.",
+            f"Set `questions_folder` to data/{QUESTIONS_FOLDER} in a clone of "
+            "github.com/MemoBench-Team/MemoBench, or leave `vqa` out of `metrics`.",
+        )
+    folder = Banks(layout.questions)
+    banks = {clip.id: bank for clip in clips if (bank := folder.of(clip.id))}
+    if not banks:
+        raise MemrigError(
+            f"{layout.questions} has no question bank for any of the chosen clips.",
+            f"Choose clips that {LIST_OF_BANKS}.csv lists, or leave `vqa` out of `metrics`.",
+        )
+    return banks

@@ -1,0 +1,99 @@
+"""Where the published dataset keeps its tables and videos."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from memrig.benchmarks.memobench.ids import ClipId, Split
+from memrig.benchmarks.memobench.settings import Settings
+from memrig.errors import MemrigError
+from memrig.media.video import VideoError
+
+SPLIT_FOLDERS: dict[Split, tuple[str, ...]] = {
+    "synthetic": ("Synthetic_processed", "Synthetic"),
+    "real": ("Real_Raw", "Real"),
+}
+BOUNDARY_TABLES: dict[Split, str] = {
+    "synthetic": "Synthetic_ExitReenter",
+    "real": "Real_ExitReenter",
+}
+QUESTIONS_FOLDER = "vqa_questions"
+
+
+def child(folder: Path | None, *names: str) -> Path | None:
+    """The first of the named entries that a folder has, in any letter case."""
+    if folder is None or not folder.is_dir():
+        return None
+    try:
+        entries = {entry.name: entry for entry in sorted(folder.iterdir())}
+    except OSError as error:
+        raise MemrigError(
+            f"{folder} cannot be read ({error.strerror}).", "Check its permissions."
+        ) from error
+    folded = {name.casefold(): entry for name, entry in entries.items()}
+    return next(filter(None, (entries.get(n) or folded.get(n.casefold()) for n in names)), None)
+
+
+def table(folder: Path | None, stem: str) -> Path | None:
+    """A table under its published name, or saved again in another format."""
+    return child(folder, *(stem + suffix for suffix in (".xlsx", ".csv", ".tsv", ".xls")))
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    splits: dict[Split, Path]  # those that are present and wanted
+    metadata: Path | None
+    questions: Path | None
+
+    def boundary_table(self, split: Split) -> Path:
+        stem = BOUNDARY_TABLES[split]
+        if found := table(self.splits[split], stem):
+            return found
+        raise MemrigError(
+            f"{self.splits[split]} has no {stem}.xlsx, which lists its clips.",
+            f"Restore that table, or leave '{split}' out of `splits`.",
+        )
+
+    def truth(self, clip: ClipId) -> tuple[ClipId, Path, str]:
+        """The id as its folder spells it, its ground-truth video, and that video's name."""
+        parent = child(self.splits[clip.split], clip.scene) if clip.scene else self.splits["real"]
+        folder = child(parent, *clip.spellings)
+        if clip.scene:
+            wanted = [f"RGB{clip.number}"]
+            clip = ClipId(parent.name, clip.number) if parent else clip
+        else:
+            wanted = [*(f"{name}.mp4" for name in clip.spellings), "FRAMES"]
+        name = "/".join(filter(None, (SPLIT_FOLDERS[clip.split][0], clip.scene, str(clip))))
+        if video := child(folder, *wanted):
+            return clip, video, f"{name}/{video.name}"
+        raise VideoError(
+            f"The ground truth {name}/{wanted[0]} is missing.",
+            "Restore it, or choose the clips that you have with `clips`.",
+        )
+
+
+def find_layout(dataset: Path, settings: Settings) -> Layout:
+    """`dataset` is the published `data` folder, or the folder that holds it."""
+    names = [name for names in SPLIT_FOLDERS.values() for name in names]
+    root = dataset if child(dataset, *names) else child(dataset, "data") or dataset
+
+    def folder(key: str, *usual: str) -> Path | None:
+        chosen: Path | None = getattr(settings, key)
+        if chosen and not chosen.is_dir():
+            raise MemrigError(f"{chosen} is not a folder.", f"Correct `{key}` in the config.")
+        return chosen or child(root, *usual)
+
+    wanted = [split for split in SPLIT_FOLDERS if split in (settings.splits or SPLIT_FOLDERS)]
+    found = {split: folder(f"{split}_folder", *SPLIT_FOLDERS[split]) for split in wanted}
+    missing = [split for split in wanted if not found[split]]
+    if missing == wanted or (missing and settings.splits):
+        raise MemrigError(
+            f"{root} has no folder {' or '.join(SPLIT_FOLDERS[split][0] for split in missing)}.",
+            f"Point `dataset` at MemoBench's data folder, or set `{missing[0]}_folder`.",
+        )
+    return Layout(
+        root=root,
+        splits={split: path for split, path in found.items() if path},
+        metadata=folder("metadata_folder", "sam3_metadata"),
+        questions=folder("questions_folder", QUESTIONS_FOLDER),
+    )

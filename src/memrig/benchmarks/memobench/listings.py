@@ -1,0 +1,101 @@
+"""Reads the tables that list the clips, their phase boundaries and their prompts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from memrig.benchmarks.memobench.ids import ClipId, Split
+from memrig.benchmarks.memobench.layout import Layout, table
+from memrig.errors import MemrigError, listing
+from memrig.tables import Row, read_table
+
+# Each split heads these columns in its own way, and may use the other's headings.
+_HEADINGS: dict[Split, tuple[str, str, str]] = {
+    "synthetic": ("video_folder", "exits", "re-enter"),
+    "real": ("id", "exit", "reenter"),
+}
+_ALIASES = {"video_folder": ["id"], "id": ["video_folder"], "exits": ["exit"], "exit": ["exits"]}
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A clip in a boundary table. Its cells are read later, so a bad one fails this clip alone."""
+
+    id: ClipId
+    path: Path
+    rows: list[Row]
+
+    @property
+    def prompt(self) -> str:
+        return self.rows[0].text("prompt")
+
+    def boundaries(self, frames: int) -> tuple[int, int]:
+        """The frames of exit and re-entry, in a ground truth of that many frames."""
+        row = self.rows[0]
+        if len(self.rows) > 1:
+            lines = listing(other.line for other in self.rows[1:])
+            raise row.error(f"{self.id} is listed again on line {lines}.", "Keep one row for it.")
+        row.flag("skip")  # raises for a value that is neither yes nor no
+        exit, reenter = (int(row.number(column)) for column in _HEADINGS[self.id.split][1:])
+        if not 0 < exit < reenter < frames:
+            raise row.error(
+                f"{self.id} has exit {exit} and re-entry {reenter}, with {frames} frames.",
+                f"Correct the row, so that 0 < exit < re-entry < {frames}.",
+            )
+        return exit, reenter
+
+
+def listed_clips(layout: Layout, split: Split) -> list[Listed]:
+    """The split's clips in order of id, without those that the dataset itself leaves out."""
+    path = layout.boundary_table(split)
+    headings = _HEADINGS[split]
+    rows = read_table(path, headings, ["skip", "prompt"], _ALIASES)
+    if not rows:
+        raise MemrigError(f"{path} lists no clips.", "Add a row for each clip.")
+    available = _available(layout) if split == "real" else None
+    clips: dict[tuple[str, int], Listed] = {}
+    for row in rows:
+        if _is_skipped(row):
+            continue
+        clip = clip_id(row, row.text(headings[0]), split)
+        if available is None or clip in available:
+            clips.setdefault(clip.key, Listed(clip, path, [])).rows.append(row)
+    return [clips[key] for key in sorted(clips)]
+
+
+def metadata_prompts(folder: Path | None, split: Split) -> dict[tuple[str, int], str]:
+    """By `ClipId.key`. Real clips have their prompts nowhere else."""
+    path = table(folder, f"{split}_metadata")
+    if path is None:
+        return {}
+    id_columns = ["scene", "video_id"] if split == "synthetic" else ["video_id"]
+    prompts: dict[tuple[str, int], str] = {}
+    for row in read_table(path, [*id_columns, "prompt"], aliases={"video_id": ["id"]}):
+        clip = clip_id(row, "_".join(map(row.text, id_columns)), split)
+        if prompts.setdefault(clip.key, row.text("prompt")) != row.text("prompt"):
+            raise row.error(f"{clip} already has another prompt.", "Keep one row for it.")
+    return prompts
+
+
+def clip_id(row: Row, text: str, split: Split | None = None) -> ClipId:
+    clip = ClipId.parse(text)
+    if clip is None or split not in (None, clip.split):
+        example = "007" if split == "real" else "Barnyard_001"
+        raise row.error(
+            f"'{text[:60]}' is not a clip id.", f"Write an id such as {example}, or remove the row."
+        )
+    return clip
+
+
+def _is_skipped(row: Row) -> bool:
+    try:
+        return row.flag("skip")
+    except MemrigError:
+        return False  # `Listed.boundaries` makes it the clip's problem
+
+
+def _available(layout: Layout) -> set[ClipId] | None:
+    path = table(layout.root, "Real_Selected") or table(layout.splits["real"], "Real_Selected")
+    if path is None:
+        return None
+    rows = read_table(path, ["ID", "Availability"])
+    return {clip_id(row, row.text("ID"), "real") for row in rows if row.flag("Availability")}

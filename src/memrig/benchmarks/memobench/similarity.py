@@ -1,0 +1,70 @@
+"""PSNR and SSIM of two frames, by the reference's formulas."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from memrig.media.video import Pixels
+
+MAX_SIDE = 640
+_IDENTICAL_PSNR = 99.0
+_C1, _C2 = 2.55**2, 7.65**2
+
+_Plane = NDArray[np.float32]
+
+
+def compared_size(width: int, height: int) -> tuple[int, int]:
+    """The size at which a generated video and its ground truth are compared."""
+    scale = min(1.0, MAX_SIDE / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+class Prepared:
+    """A frame at the compared size. What depends on it alone is computed once."""
+
+    def __init__(self, pixels: Pixels, size: tuple[int, int]) -> None:
+        if size != (pixels.shape[1], pixels.shape[0]):
+            pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+        self.pixels = pixels
+
+    @cached_property
+    def grey(self) -> _Plane:
+        return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+
+    @cached_property
+    def mean(self) -> _Plane:
+        return _local_mean(self.grey)
+
+    @cached_property
+    def mean_squared(self) -> _Plane:
+        return self.mean * self.mean
+
+    @cached_property
+    def variance(self) -> _Plane:
+        return _local_mean(self.grey * self.grey) - self.mean_squared
+
+
+def psnr(a: Prepared, b: Prepared) -> float:
+    error = cv2.norm(a.pixels, b.pixels, cv2.NORM_L2SQR) / a.pixels.size
+    return _IDENTICAL_PSNR if error < 1e-10 else 10 * math.log10(255**2 / error)
+
+
+def ssim(a: Prepared, b: Prepared) -> float:
+    """The mean of the whole map, borders included, which scikit-image would crop."""
+    means = a.mean * b.mean
+    covariance = _local_mean(a.grey * b.grey) - means
+    numerator = (2 * means + _C1) * (2 * covariance + _C2)
+    denominator = (a.mean_squared + b.mean_squared + _C1) * (a.variance + b.variance + _C2)
+    # On flat, bright frames, float32's rounding can pass 1.
+    return min(1.0, float((numerator / (denominator + 1e-8)).mean()))
+
+
+def _local_mean(plane: _Plane) -> _Plane:
+    return np.asarray(cv2.GaussianBlur(plane, (11, 11), 1.5), np.float32)
+
+
+SIMILARITIES: dict[str, Callable[[Prepared, Prepared], float]] = {"psnr": psnr, "ssim": ssim}
