@@ -93,3 +93,8 @@ def test_reading_a_manifest_and_using_the_cache_import_nothing_heavy():
     code = "import sys, memrig.assets.fetch; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"httpx", "huggingface_hub", "numpy"} & set(modules)
+
+
+def test_a_version_in_quotes_is_the_same_version(project):
+    project.user.write_text("version: '1'\nassets: {m: {kind: model, hub: a/b}}")
+    assert project.load().names("model") == ["m"]

@@ -158,7 +158,7 @@ class Asset(Strict):
 
 
 class _ManifestFile(Strict):
-    version: Literal[1] = 1
+    version: int = Field(default=VERSION, ge=1, le=VERSION)
     assets: dict[str, Asset] | None = None
 
 
