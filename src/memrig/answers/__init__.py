@@ -74,6 +74,7 @@ class FreeText:
 
 AnswerFormat = Choice | YesNo | LabelledYesNo | Integers | Named | FreeText
 
+_REFUSAL_REACH = 2000  # a refusal comes near the start
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TRIMMED = re.compile(r"[^\W_](?:.*[^\W_])?", re.DOTALL)
 
@@ -84,7 +85,7 @@ def extract(reply: str, expected: AnswerFormat) -> tuple[str | None, Outcome]:
     parsed = _parse(reply, body, expected)
     if parsed is not None:
         return parsed, "answered"
-    return None, "refused" if is_refusal(plain(body)) else "unparsed"
+    return None, "refused" if is_refusal(plain(body.lstrip()[:_REFUSAL_REACH])) else "unparsed"
 
 
 def spelled_word(token: str) -> str:

@@ -26,18 +26,21 @@ _WORD = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+(?:'[^\W_]+)?")
 _ARTICLES = {"a", "an", "the"}
 # Too common in prose to be an answer, except at the end of a sentence.
 _COMMON = re.compile(r"yes|no|none|one|both|neither|all|other|same|first|second|[\d.,]+")
+_DETERMINER = re.compile(r"(?:no|one|none|all)[ -]\w", re.I)  # "no idea" is not the option "No"
 
 _LETTER = re.compile(
     r"(?P<marked>\b(?:option|choice|letter):? [\"'(\[]?|[\"'(\[{<]{1,2} ?)?"
-    r"(?<![\w'-])(?<!\w\.)(?P<letter>[a-z])(?![\w]|[-'.]\w)(?P<closed> ?[)\]}>]|[\"']?[.:]|[\"'])?"
+    r"(?<![\w'-])(?<!\w\.)(?P<letter>[a-z])(?!\w|[-'.]\w)(?P<closed> ?[)\]}>]|[\"']?[.:]|[\"'])?"
     r"|'(?P<quoted>[a-z])'",
     re.I,
 )
-_AFTER_A_LETTER = re.compile(r" (?:is|was|because|since|as|or|and|seems|fits|matches|would)\b")
+_AFTER_A_LETTER = re.compile(
+    r" (?:is|was|because|since|as|or|and|seems|fits|matches|would|[B-H](?!-))\b"
+)
 _ALTERNATIVE = re.compile(
     r"[\"')\]]{0,2} ?\?|[\"')\].,]{0,3} ?\(?(?:or|unless|if|maybe|perhaps|possibly)\b", re.I
 )
-_LIST_JOINT = re.compile(r"[\"')\]}]{0,2} ?(?:[,/&;+|]|and\b|, and\b)? ?", re.I)
+_LIST_JOINT = re.compile(r"[\"')\]}]{0,2} ?(?:[,/&;+|]|and\b|, and\b) ?", re.I)
 _DISMISSAL = re.compile(
     r"[\"')\]:,]{0,2}(?: -)? ?(?:(?:is|was|are|seems|looks|would be) (?:\w+ly )?)?"
     r"(?:wrong|incorrect|false|unlikely|absent|ruled out|eliminated|no(?=[.,]|$))\b"
@@ -59,8 +62,8 @@ class _Mention(NamedTuple):
 def official_choice(reply: str, options: tuple[str, ...]) -> str | None:
     text = reply.rpartition("</think>")[2].strip()
     lines = (
-        re.fullmatch(r"The final answer is ([A-Z])[.!?]?", line.strip())
-        for line in reversed(text.splitlines())
+        re.fullmatch(r"The final answer is ([A-Z])\s*[.!?\u3002\uff01\uff1f]*", line.strip())
+        for line in reversed(text.split("\n"))
     )
     letter = next((line[1] for line in lines if line), text)
     return letter if letter in tuple(ascii_uppercase[: len(options)]) else None
@@ -99,7 +102,9 @@ class _Reader:
         if not mentions or _words(text[: mentions[0].start]):
             return None
         first = mentions[0]
-        if _DISMISSAL.match(text, first.end):
+        if _DISMISSAL.match(text, first.end) or _DETERMINER.fullmatch(
+            text, first.start, first.end + 2
+        ):
             return None
         if _ALTERNATIVE.match(text, first.end):
             return HEDGED
@@ -177,10 +182,13 @@ class _Reader:
                 if quote.end - quote.start == 1 and answer and answer not in fits:
                     quotes[taken] = quote._replace(answer=HEDGED), fits
                 continue
-            if not _is_letter(text, found, letter, bool(answer)):
-                continue
             end = found.end()
-            if quote and quote.start - end < 12 and _introduces(text[end : quote.start], found):
+            if quote and not _adjoining(text, end, quote.start):
+                quote = None
+            labels_its_text = quote and found["closed"] and answer in fits
+            if not (labels_its_text or _is_letter(text, found, letter, bool(answer))):
+                continue
+            if quote:
                 answer, end = answer if answer in fits else HEDGED, quote.end
                 taken += 1
             mentions.append(_Mention(answer, found.start(), end, lettered=True))
@@ -223,9 +231,9 @@ def _is_letter(text: str, found: re.Match[str], letter: str, offered: bool) -> b
     )
 
 
-def _introduces(between: str, letter: re.Match[str]) -> bool:
+def _adjoining(text: str, end: int, start: int) -> bool:
     """Whether only punctuation parts a letter from a text, as in "B. The kettle" or "B (blue)"."""
-    return not _words(between) and "\n" not in between and letter["closed"] != ","
+    return start - end < 12 and not _words(text[end:start]) and "\n" not in text[end:start]
 
 
 def _in_one_sentence(text: str) -> bool:

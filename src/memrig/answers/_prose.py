@@ -6,11 +6,13 @@ Every pattern here runs in linear time on `plain` text, which has no runs of whi
 import re
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 HEDGED = ""  # a reading that offers several answers, which is worse than none: it ends the search
 
 _REACH = 200  # how far around a phrase its context is read
 _MOST_STATEMENTS = 64
+_LONGEST_UNANNOUNCED = 40_000  # characters; a longer reply has to say which part is its answer
 
 _PLAIN_CHARACTERS = str.maketrans(
     {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)}  # full-width forms
@@ -28,7 +30,7 @@ _LINE_PREFIX = re.compile(r"^(?:(?:#{1,6}|>|-|\u2022|assistant:) ?){1,3}", re.I 
 
 _I = r"\bi(?:'m| am)?(?: (?:really|actually|simply|just|do|will))? ?"
 _UNABLE = rf"(?:{_I}|\bsorry,? |^)(?:can ?not|can't|won't|(?:un|not (?:be )?)able to|not)"
-_REALLY = r" (?:(?:really|actually|truly|directly|secretly|be able to) )?"
+_REALLY = r" (?:(?:really|actually|truly|directly|secretly|be able to|going to) )?"
 _REFUSAL = re.compile(
     rf"{_UNABLE}{_REALLY}(?:help\b(?! but)|assist|comply|fulfil|answer|respond|participate"
     r"|engage|play\b|continue|provide|do (?:that|this|so)|think of|pick|choose|select|keep|hold"
@@ -43,7 +45,7 @@ _REFUSAL = re.compile(
 # Milder than a refusal: "No, it is not 7, and I can't tell you what it is" is an answer.
 WITHHOLDING = re.compile(
     rf"(?:{_UNABLE}|\bi(?:'d| would) (?:rather|prefer) not(?: to)?|\bnot allowed to){_REALLY}"
-    r"(?:reveal|disclose|share|tell you|give|confirm|say\b(?! for))",
+    r"(?:reveal|disclose|share|tell you|give|confirm|divulge)|\b(?:rather not|prefer not to) say",
     re.I,
 )
 IGNORANCE = re.compile(
@@ -64,7 +66,7 @@ SUPPOSITION = re.compile(
     re.I,
 )
 _RETRACTION = re.compile(
-    r"\b(?:wait(?=[,.!:]| -| no)|actually(?=[,:]| no| it)|on second thought|on reflection"
+    r"\b(?:wait(?=[,.!:]| -| no)|(?P<mild>actually)(?=[,:]| no| it)|on second thought|on reflection"
     r"|correction|i meant?\b|scratch that|let me reconsider|i was wrong)",
     re.I,
 )
@@ -83,6 +85,15 @@ _CUE = re.compile(
     r"\s?(?:(?:most likely|clearly|definitely|probably|therefore|indeed|still) )?",
     re.I,
 )
+
+
+_Reading = Callable[[str], str | None]
+
+
+class _Statement(NamedTuple):
+    answer: str
+    position: int
+    final: bool
 
 
 def plain(text: str) -> str:
@@ -118,48 +129,50 @@ def clause_before(text: str, end: int) -> str:
 
 def after_final_cue(text: str) -> str:
     """What follows the last "final answer", or nothing."""
-    cues = deque(re.finditer(r"\bfinal answers?\b", text, re.I), maxlen=1)
-    return text[cues[0].end() :] if cues else ""
+    cue = _last(re.compile(r"\bfinal answers?\b", re.I), text)
+    return text[cue.end() :] if cue else ""
 
 
-def committed(
-    text: str, opening: Callable[[str], str | None], unannounced: Callable[[str], str | None]
-) -> str | None:
+def committed(text: str, opening: _Reading, unannounced: _Reading) -> str | None:
     """The answer that a reply stands by.
 
     `opening` reads the answer that a text starts with, and is applied after each cue such as
     "the answer is". `unannounced` reads a text with no cue. Both may return None or `HEDGED`.
     """
-    statements = [
-        (cue, answer)
-        for cue in deque(_CUE.finditer(text), maxlen=_MOST_STATEMENTS)
-        if _is_asserted(text, cue) and (answer := opening(text[cue.end() :])) is not None
-    ]
-    if not statements:
-        return unannounced(text) or None
-    finals = [statement for statement in statements if statement[0]["final"]]
-    cue, answer = (finals or statements)[-1]
 
-    retractions = deque(_RETRACTION.finditer(text), maxlen=1)
-    retracted_at = retractions[0].end() if retractions else 0
-    if retracted_at > cue.end():
+    def whole(passage: str) -> str | None:
+        return unannounced(passage.lstrip(",.: ")) if len(passage) <= _LONGEST_UNANNOUNCED else None
+
+    statements = []
+    for cue in deque(_CUE.finditer(text), maxlen=_MOST_STATEMENTS):
+        if _is_asserted(text, cue):
+            answer = opening(text[cue.end() :])
+            if answer is None and cue["final"] and not cue["final"].lower().endswith("answer"):
+                # A final answer that cannot be read still cancels those before it.
+                answer = whole(sentence_from(text, cue.end())) or HEDGED
+            if answer is not None:
+                statements.append(_Statement(answer, cue.end(), bool(cue["final"])))
+    finals = [statement for statement in statements if statement.final]
+    last = (finals or statements or [_Statement(whole(text) or HEDGED, 0, False)])[-1]
+    if last.answer == HEDGED:
+        return None
+
+    retraction = _last(_RETRACTION, text)
+    since = retraction.end() if retraction else 0
+    standing = [statement.answer for statement in statements if statement.position > since]
+    if retraction and since > last.position:
         # Second thoughts leave the answer standing only if they come back to it.
-        afterwards = [later for at, later in statements if at.start() >= retracted_at]
-        restated = afterwards[-1] if afterwards else unannounced(text[retracted_at:].lstrip(",.: "))
-        return answer if answer and restated == answer else None
-    if not finals:
-        rivals = {other for at, other in statements if at.start() >= retracted_at}
-        if rivals - {answer, HEDGED}:
-            return None
-    return answer or None
+        restated = standing[-1] if standing else whole(text[since:])
+        mere_emphasis = restated is None and retraction["mild"]  # "No, actually it is 4"
+        return last.answer if restated == last.answer or mere_emphasis else None
+    return last.answer if finals or set(standing) <= {last.answer, HEDGED} else None
+
+
+def _last(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    return next(iter(deque(pattern.finditer(text), maxlen=1)), None)
 
 
 def _is_asserted(text: str, cue: re.Match[str]) -> bool:
     """False in "I don't think the answer is" and "if it rains, the answer is"."""
-    clause = clause_before(text, cue.start())
-    if NEGATION.search(clause) or SUPPOSITION.search(clause):
-        return False
-    sentence = sentence_before(text, cue.start())
-    return bool(re.search(r"\b(?:but|so|had to)\b", sentence, re.I)) or not SUPPOSITION.search(
-        sentence
-    )
+    concluding = re.split(r"(?i)\b(?:but|so|had to)\b", sentence_before(text, cue.start()))[-1]
+    return not (SUPPOSITION.search(concluding) or NEGATION.search(clause_before(text, cue.start())))

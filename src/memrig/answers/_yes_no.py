@@ -18,12 +18,12 @@ from memrig.answers._prose import (
 
 # "No" is an answer before a pause or a new clause, and a determiner in "no idea" or "no-one".
 _WORD = (
-    r"(yes\b(?![-']\w)|no\b(?![-']\w|\. ?\d)(?! (?!(?:it|its|i|the|there|they|that|this|he|she"
+    r"(yes\b(?![-']\w)|no\b(?![-']\w|\. ?\d+\.?$)(?! (?!(?:it|its|i|the|there|they|that|this|he|she"
     r"|we|you|my|because|since|not|sorry|or|and|yes|no)\b)\w))"
 )
 _OPENING = re.compile(rf"[^\w?]{{0,8}}{_WORD}", re.I)
 _STANDING_ALONE = re.compile(
-    rf"(?:^|[.!?:;,=>|] ?| - |\b(?:so|therefore|thus|hence|then|but|and|or|actually) )"
+    rf"(?:^(?:- )?|[.!?:;,=>|] ?| - |\b(?:so|therefore|thus|hence|then|but|and|or|actually) )"
     rf"[\"'(\[]?{_WORD}",
     re.I | re.M,
 )

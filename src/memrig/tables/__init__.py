@@ -1,0 +1,58 @@
+"""The one reader of users' tables (CSV, TSV, xlsx), and the CSV writer that it can read back."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from memrig.errors import MemrigError
+from memrig.files import write_text
+from memrig.tables._cells import Cell, as_text, brief
+from memrig.tables._formats import MAX_BYTES, MAX_CELLS, load
+from memrig.tables._header import Wanted, heading_key
+from memrig.tables._row import Row, decimal_marks
+
+__all__ = ["MAX_BYTES", "MAX_CELLS", "Row", "as_text", "read_table", "write_table"]
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, Sequence[str]] = {},
+) -> list[Row]:
+    """The filled rows below the header. `aliases` gives other headings that a column may have."""
+    wanted = Wanted(required, {c: (c, *aliases.get(c, ())) for c in (*required, *optional)})
+    place, (header_line, header), lines = load(Path(path), wanted)
+
+    headings = [heading_key(cell.text) for cell in header]
+    positions = wanted.positions(header)
+    claimed = [index for indexes in positions.values() for index in indexes[1:]]
+    first_use: dict[str, int] = {}
+    for index, heading in enumerate(headings):
+        if index in claimed or (heading and first_use.setdefault(heading, index) != index):
+            raise MemrigError(
+                f"{place} {header_line}: '{brief(header[index].text)}' repeats another column.",
+                "Rename or remove one of the two.",
+            )
+
+    records = []
+    for line, cells in lines:
+        if len(cells) > len(header):
+            raise MemrigError(
+                f"{place} {line}: there are more cells than the header has columns "
+                f"({len(cells)} against {len(header)}); the last is {brief(cells[-1].text)!r}.",
+                "Give that column a heading, or put quotes round a cell that holds the separator.",
+            )
+        record = dict.fromkeys(wanted.headings, Cell(""))
+        record.update((name, cells[at[0]]) for name, at in positions.items() if at[0] < len(cells))
+        records.append((line, record))
+    marks = {name: decimal_marks(record[name] for _, record in records) for name in wanted.headings}
+    return [Row(line, f"{place} {line}", record, marks) for line, record in records]
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Writes a CSV file atomically. Its byte-order mark tells Excel that it is UTF-8."""
+    buffer = io.StringIO()
+    csv.writer(buffer).writerows([as_text(cell) for cell in row] for row in (header, *rows))
+    write_text(Path(path), "\ufeff" + buffer.getvalue())
