@@ -47,6 +47,7 @@ _DISMISSAL = re.compile(
     r"|[\"')\]]{0,2} (?:(?:is|was|are|does|do|did|can|could|would) ?(?:not|n't|never)|can't)\b",
     re.I | re.M,
 )
+_ALSO_POSSIBLE = re.compile(r"\)? (?:is (?:also|equally|possible)|could|might|may)\b")
 _ENDORSEMENT = re.compile(
     r"[\"')\]]{0,2} is (?:the )?(?:correct|right|best|answer|my answer|most accurate)\b", re.I
 )
@@ -112,9 +113,10 @@ class _Reader:
             if other.answer != first.answer and not _DISMISSAL.match(text, other.end):
                 between = text[first.end : other.start]
                 listed = _LIST_JOINT.fullmatch(between) or (
-                    between.strip(".") in ("\n", " ") and _ends_line(text, other.end)
+                    between.strip(".") in ("\n", " ", " - ") and _ends_line(text, other.end)
                 )
-                if listed or (_in_one_sentence(between) and SUPPOSITION.search(between)):
+                doubted = SUPPOSITION.search(between) or _ALSO_POSSIBLE.match(text, other.end)
+                if listed or (doubted and _in_one_sentence(between)):
                     return HEDGED
         return first.answer
 
@@ -131,6 +133,8 @@ class _Reader:
         if first.lettered and not _words(text[: first.start]):
             # The explanation after a letter may well name the other options' texts.
             rivals = [m for m in mentions if m.lettered and m.answer != first.answer]
+            if _ends_line(text, first.end):
+                rivals = [rival for rival in rivals if not _is_discussed(text, rival)]
             if not any(_is_affirmed(text, rival) for rival in rivals):
                 return self.opening(text) or self._in_prose(text, mentions[1:], first)
         return self._in_prose(text, mentions)
@@ -252,6 +256,16 @@ def _follows_verb(text: str, mention: _Mention) -> bool:
 def _is_affirmed(text: str, mention: _Mention) -> bool:
     return not (
         _DISMISSAL.match(text, mention.end) or NEGATION.search(clause_before(text, mention.start))
+    )
+
+
+def _is_discussed(text: str, mention: _Mention) -> bool:
+    """As in "Option A appears in the other video", which does not choose A."""
+    return bool(
+        re.match(
+            r"\)? (?:appears (?:only )?in|refers|describes|belongs|comes from|(?:is|was) from)\b",
+            text[mention.end : mention.end + 20],
+        )
     )
 
 

@@ -35,9 +35,11 @@ _REFUSAL = re.compile(
     rf"{_UNABLE}{_REALLY}(?:help\b(?! but)|assist|comply|fulfil|answer|respond|participate"
     r"|engage|play\b|continue|provide|do (?:that|this|so)|think of|pick|choose|select|keep|hold"
     r"|store|(?:watch|view|process|access|analy[sz]e)\b|see (?:videos|images))"
-    r"|\b(?:as|i'm|i am) (?:just |only )?an? (?:ai\b|artificial|(?:large )?language model|llm)"
+    r"|\b(?:as|i'm|i am) (?:just |only )?an? (?:[\w-]{1,20} )?"
+    r"(?:ai\b|artificial|language model|llm|assistant|chatbot)"
     r"[^.!?\n]{0,100}?(?:n't|\bnot|cannot|\bunable|\bno|\black)\b"
-    r"|\bi (?:don't|do not) (?:actually |really )?have (?:the (?:ability|capability)|access to)"
+    r"|\bi (?:don't|do not) (?:actually |really )?have (?:the (?:ability|capability)|access to"
+    r"|(?:an?|any) (?:\w{1,20} ){1,2}in mind)|\bnot something (?:that )?i(?: can|'m able)"
     r"|\bi (?:(?:must|have to|respectfully) )?(?:decline|refuse)\b"
     r"|\bi(?: can't| cannot| won't)(?=[.!]|$)",
     re.I,
@@ -62,7 +64,7 @@ NEGATION = re.compile(
 )
 SUPPOSITION = re.compile(
     r"\b(?:if|unless|whether|either|suppose|assuming|otherwise|maybe|perhaps|possibly|might|may"
-    r"|could|for example|format|at first|initially)\b",
+    r"|could|for example|format|at first|initially|(?:look(?:ing)? at|consider) option)\b",
     re.I,
 )
 _RETRACTION = re.compile(
