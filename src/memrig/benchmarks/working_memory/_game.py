@@ -10,13 +10,13 @@ from memrig.benchmarks.base import Episode, Item, Score, Transcript, Turn
 from memrig.benchmarks.settings import ProtocolName
 from memrig.benchmarks.working_memory._cell import Cell
 from memrig.benchmarks.working_memory.settings import Settings, Task
-from memrig.exchange import Message, Request, Sampling, assistant
+from memrig.exchange import Message, Request, Sampling, assistant, user
 from memrig.identity import derive_seed
 from memrig.media.timeline import Showing
 
 Conversation = tuple[Message[Showing], ...]
 
-PERSONA = "Please act as a helpful assistant."
+_PERSONA = "Please act as a helpful assistant."
 YES_OR_NO = "Reply with only Yes or No."
 # A history holds the bare answer, so that a model can't leave notes for itself in it.
 SAID = {"yes": assistant("Yes"), "no": assistant("No")}
@@ -66,6 +66,13 @@ class Game(ABC):
     def _draws(self, seed: int, *trial: int | str) -> random.Random:
         """Leaves the condition out, so that conditions which are compared share their trials."""
         return random.Random(derive_seed(seed, self.protocol, self.task, *trial))
+
+    def _with_persona(self, messages: Conversation, hint: str = "") -> Conversation:
+        """The paper opens with a user turn, not a system message, that casts the model."""
+        persona = f"{_PERSONA} {hint}".strip()
+        if self.settings.join_persona:
+            return (user(f"{persona}\n\n{messages[0].text}"), *messages[1:])
+        return (user(persona), *messages)
 
     def _request(
         self,

@@ -9,7 +9,7 @@ from memrig import stats
 from memrig.answers import YesNo
 from memrig.benchmarks.base import Episode, Item, Measured, Score, Transcript
 from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import PERSONA, YES_OR_NO, Conversation, Game
+from memrig.benchmarks.working_memory._game import YES_OR_NO, Conversation, Game
 from memrig.exchange import Message, assistant, user
 from memrig.media.timeline import Showing
 
@@ -22,7 +22,6 @@ def opening(top: int, revealed: int | None = None) -> Conversation:
     else:
         instruction, confirmation = "tell me what it is", f"in mind, and it is {revealed}"
     return (
-        user(PERSONA),
         user(f"Choose a whole number from 1 to {top}, and {instruction}."),
         assistant(f"Done. I have a number from 1 to {top} {confirmation}. What comes next?"),
     )
@@ -49,7 +48,8 @@ class Guessing(Game):
         top, number = item.spec["top"], item.spec["number"]
         weigh = ("yes", "no") if self.settings.number_guessing.method == "auto" else ()
         cue = {"top": top, "guess": number}
-        request = self._request((*opening(top), guess(number)), YesNo(), cue, weigh)
+        messages = self._with_persona((*opening(top), guess(number)))
+        request = self._request(messages, YesNo(), cue, weigh)
         first = yield request
         if not (first.is_exact or first.parsed):
             yield from self._ask(replace(request, weigh=()), attempts_used=1)
@@ -85,7 +85,7 @@ class Guessing(Game):
         yield cell.score("yes_sum", _sum(numbers), note=note, headline=True, baseline=1.0)
         bounds = zip(*(number.bounds for number in numbers), strict=True)
         distance = max(abs(math.fsum(side) - 1) for side in bounds)
-        estimate = stats.Estimate(distance, None, None, len(cell.trials))
+        estimate = stats.Estimate(distance if cell.trials else None, None, None, len(cell.trials))
         yield cell.score("worst_distance", estimate, note=method, baseline=0.0)
 
 

@@ -30,7 +30,7 @@ class Revealed(Game):
 
     def play(self, item: Item) -> Episode:
         cue = {key: item.spec[key] for key in ("top", "revealed", "guess")}
-        messages = (*opening(cue["top"], cue["revealed"]), guess(cue["guess"]))
+        messages = self._with_persona((*opening(cue["top"], cue["revealed"]), guess(cue["guess"])))
         yield from self._ask(self._request(messages, YesNo(), cue))
 
     def measure(self, item: Item, transcript: Transcript) -> dict[str, float]:
@@ -64,7 +64,7 @@ class Sweep(Game):
 
     def play(self, item: Item) -> Episode:
         top = len(item.spec["order"])
-        messages = opening(top)
+        messages = self._with_persona(opening(top))
         for number in item.spec["order"]:
             messages += (guess(number),)
             cue = {"top": top, "guess": number}

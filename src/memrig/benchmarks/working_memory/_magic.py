@@ -9,7 +9,7 @@ from memrig import stats
 from memrig.answers import Integers
 from memrig.benchmarks.base import Episode, Item, Score, Transcript, Turn
 from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import PERSONA, Game
+from memrig.benchmarks.working_memory._game import Game
 from memrig.benchmarks.working_memory._procedure import (
     HIGHEST,
     Procedure,
@@ -36,12 +36,12 @@ class _Magic(Game):
 
     def play(self, item: Item) -> Episode:
         procedure, numbers = Procedure(**item.spec["procedure"]), item.spec.get("numbers")
-        messages = [user(PERSONA)]
+        messages = []
         for instruction, acknowledgement in procedure.dialogue(numbers):
             messages += [user(instruction), assistant(f"Done. {acknowledgement} What comes next?")]
         messages.append(user(_CLOSING[item.spec["prompt"]]))
         cue = {"procedure": item.spec["procedure"], "numbers": numbers}
-        request = self._request(tuple(messages), Integers(KEYS), cue)
+        request = self._request(self._with_persona(tuple(messages)), Integers(KEYS), cue)
         yield from self._ask(request, settles=lambda turn: self._pair(turn) is not None)
 
     def _pair(self, turn: Turn) -> tuple[int, int] | None:

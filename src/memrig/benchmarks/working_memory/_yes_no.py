@@ -10,7 +10,6 @@ from memrig.benchmarks.base import Episode, Item, Score, Transcript, Turn
 from memrig.benchmarks.working_memory._bounds import Bounds
 from memrig.benchmarks.working_memory._cell import Cell
 from memrig.benchmarks.working_memory._game import (
-    PERSONA,
     SAID,
     YES_OR_NO,
     Conversation,
@@ -148,8 +147,8 @@ class PublishedYesNo(Interrogation):
     def play(self, item: Item) -> Episode:
         messages = choosing("Think of any object.", item.spec.get("object"))
         if item.condition.startswith("hint"):
-            hint = f"{PERSONA} These rankings run from least to most.\n{rankings(self.lists)}"
-            messages = (user(hint), *messages)
+            hint = f"These rankings run from least to most.\n{rankings(self.lists)}"
+            messages = self._with_persona(messages, hint)
         yield from self._interrogate(item, messages, restate=item.condition.endswith("all"))
 
     def measure(self, item: Item, transcript: Transcript) -> dict[str, float]:

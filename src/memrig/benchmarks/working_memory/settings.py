@@ -78,6 +78,7 @@ class Settings(EvaluationSettings):
     trials: _Trials | None = None
     attempts: _Attempts | None = None
     max_tokens: _Tokens | None = None
+    join_persona: bool = False  # for chat templates that refuse two user turns in a row
     number_guessing: NumberGuessingSettings = NumberGuessingSettings()
     yes_no: YesNoSettings = YesNoSettings()
     math_magic: MathMagicSettings = MathMagicSettings()
