@@ -105,7 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        self._send(Raw(b"", 200 if self.path == "/health" else 404))
+        self._send(Raw({"data": []}, 200 if self.path in ("/health", "/v1/models") else 404))
 
     def do_POST(self):
         length = int(self.headers["Content-Length"])

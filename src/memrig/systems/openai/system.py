@@ -128,9 +128,12 @@ class EndpointChat(ChatSystem):
             raise last.__cause__ from None
 
     def _once(self, body: Body, seconds: float) -> Completion:
+        self._require_endpoint()
+        return self._connection.complete(body, seconds)
+
+    def _require_endpoint(self) -> None:
         if self._stopped_by:
             raise self._stopped_by
-        return self._connection.complete(body, seconds)
 
     def _shared_failure(self, prompt: Prompt, failure: Failure) -> Failure | None:
         """Where the status can't tell, a trivial prompt with the same parameters does."""
