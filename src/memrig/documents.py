@@ -98,7 +98,7 @@ class Document:
         """The part of the document at `place`, as a `model`."""
         written = self.data
         for step in place:
-            written = written[step]
+            written = written.get(step) if isinstance(written, dict) else written[step]
         try:
             context = {"folder": self.path.absolute().parent}
             return model.model_validate({} if written is None else written, context=context)

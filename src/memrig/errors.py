@@ -12,6 +12,14 @@ class MemrigError(Exception):
         self.cause = cause
         self.next_step = next_step
 
+    @classmethod
+    def from_os(cls, error: OSError) -> "MemrigError":
+        where = f"{error.filename}: " if error.filename else ""
+        return cls(
+            f"{where}{error.strerror or error}.",
+            "Check the path, its permissions and the disk's free space, then try again.",
+        )
+
     def __str__(self) -> str:
         return f"{self.cause}\nNext: {self.next_step}"
 

@@ -62,9 +62,8 @@ class Journal:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise MemrigError(
-                f"Another job is still writing {path}.", "Wait for it or stop it, then run again."
-            ) from None
+            _log.warning("A job from an earlier run is still writing %s. Waiting for it.", path)
+            fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def _read(self, path: Path) -> int:
         """Loads a file, and returns the length of its whole lines."""

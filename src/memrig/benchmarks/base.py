@@ -114,11 +114,13 @@ class Assembly:
     seed: int
     dataset: Path | None  # None where the data is generated
     footage: Path  # an empty folder, kept with the run, for footage that the benchmark makes
-    locations: dict[str, Path] = field(default_factory=dict)
+    sources: dict[str, Source] = field(default_factory=dict)  # by name
+    locations: dict[str, Path] = field(default_factory=dict)  # by sha256
 
     def source(self, path: Path, name: str, folder_fps: float | None = None) -> Source:
         """Describes a video and remembers where it lies. Raises `VideoError`."""
         source = describe(path, name, folder_fps)
+        self.sources[name] = source
         self.locations[source.sha256] = path
         return source
 

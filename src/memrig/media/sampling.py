@@ -1,6 +1,7 @@
 """Chooses the times at which a timeline is shown."""
 
 import math
+from collections.abc import Sequence
 
 from memrig.media.timeline import Placement, Source, Timeline
 
@@ -25,4 +26,21 @@ def whole(source: Source) -> Timeline:
         placements=(Placement(source=source, start=0.0, end=source.duration),),
         pane_width=source.width,
         pane_height=source.height,
+    )
+
+
+def in_sequence(timelines: Sequence[Timeline]) -> Timeline:
+    """Timelines played one after another, in panes that fit them all."""
+    placements: list[Placement] = []
+    for timeline in timelines:
+        offset = max((placement.end for placement in placements), default=0.0)
+        placements += [
+            p.model_copy(update={"start": p.start + offset, "end": p.end + offset})
+            for p in timeline.placements
+        ]
+    return Timeline(
+        placements=tuple(placements),
+        pane_width=max(timeline.pane_width for timeline in timelines),
+        pane_height=max(timeline.pane_height for timeline in timelines),
+        panes=max(timeline.panes for timeline in timelines),
     )

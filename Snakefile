@@ -1,0 +1,33 @@
+# snakemake --cores all [--configfile CONFIG] [--config out=DIR]
+from memrig.workflow import MEMRIG, Workflow
+
+rig = Workflow.start(workflow, config)
+
+
+workdir: rig.folder
+
+
+wildcard_constraints:
+    job="[^/]+",
+
+
+rule all:
+    input:
+        rig.everything(),
+
+
+include: "rules/fetch.smk"
+include: "rules/assemble.smk"
+include: "rules/infer.smk"
+include: "rules/judge.smk"
+include: "rules/measure.smk"
+include: "rules/gate.smk"
+include: "rules/store.smk"
+
+
+onsuccess:
+    rig.show_scores()
+
+
+onerror:
+    rig.show_failures()

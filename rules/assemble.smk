@@ -1,0 +1,14 @@
+rule assemble:
+    """Make one evaluation's stimuli and items."""
+    input:
+        "work/plan/assemble/{job}.json",
+        rig.inputs("assemble"),
+        ancient(rig.gates_before("assemble")),
+    output:
+        directory("work/assemble/{job}"),
+    log:
+        "logs/assemble/{job}.log",
+    params:
+        version=rig.version("assemble"),
+    shell:
+        "{MEMRIG} stage assemble {wildcards.job:q} --log {log:q}"

@@ -1,0 +1,15 @@
+# Later stages take a gate as an `ancient` input. They wait for it, but a gate that runs again
+# for one system's sake does not rerun the others.
+rule gate:
+    """Check one stage's tables with Great Expectations."""
+    input:
+        "work/plan/gate/{job}.json",
+        rig.inputs("gate"),
+    output:
+        directory("work/gate/{job}"),
+    log:
+        "logs/gate/{job}.log",
+    params:
+        version=rig.version("gate"),
+    shell:
+        "{MEMRIG} stage gate {wildcards.job:q} --log {log:q}"

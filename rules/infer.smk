@@ -1,0 +1,17 @@
+rule infer:
+    """Run one shard of one system. Its journal is no declared output, so it outlives a failure."""
+    input:
+        "work/plan/infer/{job}.json",
+        rig.inputs("infer"),
+        ancient(rig.gates_before("infer")),
+    output:
+        directory("work/infer/{job}"),
+    log:
+        "logs/infer/{job}.log",
+    params:
+        version=rig.version("infer"),
+    threads: rig.threads
+    resources:
+        local_gpus=rig.gpus,
+    shell:
+        "{MEMRIG} stage infer {wildcards.job:q} --log {log:q}"

@@ -1,0 +1,3 @@
+from memrig.cli import main
+
+main()

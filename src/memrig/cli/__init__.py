@@ -1,0 +1,41 @@
+"""The `memrig` command. Commands import what they need when called, so that each starts quickly."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from memrig.cli import inspecting, running, setting_up
+from memrig.errors import MemrigError
+
+app = typer.Typer(
+    help="Measures memory in language models, video-language models and video world models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    *(setting_up.init, setting_up.check, setting_up.lock, running.run),
+    *(inspecting.scores, inspecting.query, inspecting.render, running.stage),
+):
+    app.command()(command)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    warnings = logging.StreamHandler()
+    warnings.setLevel(logging.WARNING)
+    logger = logging.getLogger("memrig")
+    logger.addHandler(warnings)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    # Unwinding, where the default would end the process at once, lets a job stop its servers.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="memrig")
+    except MemrigError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {MemrigError.from_os(error)}")

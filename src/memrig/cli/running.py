@@ -1,0 +1,107 @@
+"""Commands that run the workflow, or one job of it."""
+
+import logging
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memrig import shipped
+from memrig.cli.arguments import ConfigPath
+from memrig.errors import MemrigError, suggest
+
+_log = logging.getLogger(__name__)
+
+
+def run(
+    config: ConfigPath,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The run's folder.", show_default="results/<the config's name>"),
+    ] = None,
+    cores: Annotated[int | None, typer.Option(min=1, show_default="all")] = None,
+    profile: Annotated[
+        str | None, typer.Option(help="A shipped profile, or a Snakemake profile's folder.")
+    ] = None,
+) -> None:
+    """Run a config. Running it again resumes, and does only what has changed."""
+    from memrig.config import load_config
+    from memrig.prepare import prepare
+
+    loaded = load_config(config)
+    arguments = ["--cores", str(cores or "all"), *(_profile(profile) if profile else [])]
+    plan, lock = prepare(loaded, out or Path("results", loaded.path.stem))
+    with lock:
+        if not _snakemake(plan.run.root, arguments):
+            if failures := plan.run.read_failures():
+                raise SystemExit(f"\nError: {failures}")
+            raise MemrigError(
+                f"The run stopped before its end. Its logs are in {plan.run.root / 'logs'}.",
+                "Run the same command again to resume.",
+            )
+    from memrig.summary import show_scores
+
+    show_scores(plan.run)
+
+
+def _profile(name: str) -> list[str]:
+    folder = Path(name) if Path(name, "config.yaml").is_file() else shipped.PROFILES / name
+    if not folder.is_dir():
+        known = [path.name for path in shipped.PROFILES.iterdir() if not path.is_symlink()]
+        raise MemrigError(f"There is no profile '{name}'.", suggest(name, known))
+    return ["--profile", str(folder.absolute())]
+
+
+def _snakemake(folder: Path, arguments: list[str]) -> bool:
+    from snakemake.cli import args_to_api, parse_args
+
+    parser, parsed = parse_args(
+        [
+            *("--snakefile", str(shipped.SNAKEFILE), "--directory", str(folder)),
+            *("--workflow-profile", str(shipped.PROFILES / "workstation")),
+            *("--config", "planned=True", "--quiet", "all", *arguments),
+        ]
+    )
+    return bool(args_to_api(parsed, parser))
+
+
+def stage(
+    name: Annotated[str, typer.Argument(metavar="STAGE")],
+    job: Annotated[str, typer.Argument(metavar="JOB")],
+    folder: Annotated[Path, typer.Option("--run", help="The run's folder.")] = Path(),
+    log: Annotated[Path | None, typer.Option(help="A file to add the job's log to.")] = None,
+) -> None:
+    """Run one job of a planned run, as the workflow's rules do."""
+    from memrig.plan import Plan
+    from memrig.stages import run_job
+
+    if log:
+        handler = logging.FileHandler(log, encoding="utf-8", errors="backslashreplace")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+        logging.getLogger("memrig").addHandler(handler)
+    plan = Plan.of_run(folder)
+    _log.info("%s %s started", name, job)
+    started = time.monotonic()
+    try:
+        run_job(plan, name, job)
+    except Exception as error:
+        _log.info("%s %s failed", name, job, exc_info=True)
+        failure = _explained(error, f"{name} {job}", log)
+        plan.run.write_failure(name, job, str(failure))
+        raise failure from error
+    _log.info("%s %s finished", name, job)
+    print(f"{name:<8} {job}: done in {time.monotonic() - started:.0f} s", file=sys.stderr)
+
+
+def _explained(error: Exception, job: str, log: Path | None) -> MemrigError:
+    if isinstance(error, MemrigError):
+        return error
+    if isinstance(error, OSError):
+        return MemrigError.from_os(error)
+    trace = f"the traceback in {log.absolute()}" if log else "the log that `--log` writes"
+    return MemrigError(
+        f"The job '{job}' crashed: {type(error).__name__}: {error}",
+        f"Report this as a fault in memrig, with {trace}. Finished work is kept.",
+    )

@@ -1,0 +1,46 @@
+"""Commands that come before a run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memrig import shipped
+from memrig.cli.arguments import ConfigPath
+from memrig.errors import MemrigError
+from memrig.files import write_text
+
+
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write a commented config to edit."""
+    config = folder / "config.yaml"
+    if config.exists():
+        raise MemrigError(f"{config} exists already.", "Edit it, or choose another folder.")
+    write_text(config, (shipped.CONFIGS / "starter.yaml").read_text("utf-8"))
+    print(f"Wrote {config}. To run it:\n  memrig run {config} --out {folder / 'results'}")
+
+
+def check(config: ConfigPath) -> None:
+    """Check a config, its assets and its data, and print the work ahead. No model is called."""
+    from memrig.config import load_config
+    from memrig.forecast import show_forecast
+
+    show_forecast(load_config(config))
+
+
+def lock(config: ConfigPath) -> None:
+    """Pin the revisions and checksums of a config's models and datasets."""
+    from memrig.assets.lock import lock as lock_asset
+    from memrig.config import load_config
+    from memrig.inputs import inputs_of, manifest_of, user_manifest
+
+    loaded = load_config(config)
+    needed = [entry for entry in inputs_of(loaded) if not entry.folder]
+    for entry in needed:
+        asset = lock_asset(entry.reference, entry.kind, manifest_of(loaded), user_manifest(loaded))
+        at = f" at {asset.revision}" if asset.revision else ""
+        print(
+            f"{entry.reference} is pinned{at}: {len(asset.files)} files, licence {asset.licence}."
+        )
+    if not needed:
+        print("There is nothing to pin: the config names no manifest entry or Hugging Face repo.")

@@ -1,0 +1,121 @@
+"""Items and transcripts as table rows, and back."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from memrig import records
+from memrig.benchmarks.base import Item, Transcript, Turn
+from memrig.config import Evaluation
+from memrig.episodes import Playing
+from memrig.identity import canonical_json
+from memrig.media.timeline import Showing, Source
+from memrig.records import Row
+
+_AS_THEY_ARE = (
+    "item_id",
+    "protocol",
+    "task",
+    "condition",
+    "cluster",
+    "repeats",
+    "max_turns",
+    "problem",
+)
+
+
+def cell(evaluation: Evaluation, item: Item) -> Row:
+    """The columns that place an item in every table."""
+    return {
+        "evaluation": evaluation.name,
+        "benchmark": evaluation.benchmark_name,
+        "protocol": item.protocol,
+        "task": item.task,
+        "condition": item.condition,
+        "item_id": item.item_id,
+    }
+
+
+def item_row(evaluation: Evaluation, item: Item, position: int) -> Row:
+    return {
+        **cell(evaluation, item),
+        **{name: getattr(item, name) for name in _AS_THEY_ARE},
+        "position": position,
+        "item_group": item.group,
+        "stimulus_ids": [showing.identity for showing in item.showings],
+        "spec": canonical_json(item.spec),
+    }
+
+
+def stimulus_rows(evaluation: Evaluation, items: Iterable[Item]) -> list[Row]:
+    showings = {showing.identity: showing for item in items for showing in item.showings}
+    return [
+        {"evaluation": evaluation.name, "stimulus_id": key, "showing": showing.model_dump_json()}
+        for key, showing in showings.items()
+    ]
+
+
+def read_showings(folders: Iterable[Path], evaluation: str) -> dict[str, Showing]:
+    rows = records.STIMULI.rows(folders, evaluation=evaluation)
+    return {row["stimulus_id"]: Showing.model_validate_json(row["showing"]) for row in rows}
+
+
+def item_of(row: Row, showings: Mapping[str, Showing]) -> Item:
+    return Item(
+        **{name: row[name] for name in _AS_THEY_ARE},
+        group=row["item_group"],
+        showings=tuple(showings[key] for key in row["stimulus_ids"]),
+        spec=json.loads(row["spec"]),
+    )
+
+
+def read_items(folder: Path, evaluation: str) -> list[Item]:
+    """In the order in which they were made."""
+    showings = read_showings([folder], evaluation)
+    rows = records.ITEMS.rows([folder], evaluation=evaluation)
+    return [item_of(row, showings) for row in sorted(rows, key=lambda row: row["position"])]
+
+
+def source_of(row: Row) -> Source:
+    return Source(**{name: row[name] for name in Source.model_fields})
+
+
+def response_rows(evaluation: Evaluation, playing: Playing) -> Iterator[Row]:
+    for number, played in enumerate(playing.turns):
+        reply, turn = played.answer.reply, played.turn
+        yield {
+            **cell(evaluation, playing.item),
+            "repeat": playing.repeat,
+            "turn": number,
+            "prompt": played.prompt,
+            "stimulus_ids": list(played.stimuli),
+            "reply": reply.text,
+            "parsed": turn.parsed,
+            "outcome": turn.outcome,
+            "probabilities": canonical_json(turn.probabilities) if turn.probabilities else None,
+            "exact": turn.is_exact,
+            "input_tokens": reply.input_tokens,
+            "output_tokens": reply.output_tokens,
+            "error": reply.error,
+        }
+
+
+def read_transcripts(
+    folders: Iterable[Path], evaluation: str, system: str
+) -> dict[str, list[Transcript]]:
+    """By item, in the order of their repeats."""
+    table = records.RESPONSES.read(folders, evaluation=evaluation, system=system)
+    table = table.drop_columns("prompt").sort_by([("repeat", "ascending"), ("turn", "ascending")])
+    episodes: dict[tuple[str, int], list[Row]] = defaultdict(list)
+    for row in table.to_pylist():
+        episodes[row["item_id"], row["repeat"]].append(row)
+    transcripts = defaultdict(list)
+    for (item_id, repeat), rows in episodes.items():
+        turns = tuple(
+            Turn(r["reply"], r["parsed"], r["outcome"], json.loads(r["probabilities"] or "null"))
+            for r in rows
+            if r["outcome"] != "error"
+        )
+        transcripts[item_id].append(Transcript(repeat, turns, rows[-1]["error"]))
+    return dict(transcripts)

@@ -1,0 +1,120 @@
+"""Readies a run's folder for Snakemake.
+
+Each job has a stamp: a file that holds everything its result depends on, other than earlier jobs.
+A stamp is rewritten only when that changes, and Snakemake then reruns the job.
+"""
+
+import json
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from memrig import answers
+from memrig.assets.manifest import Manifest, asset_folder, is_present, used_in_place
+from memrig.config import Config, Evaluation
+from memrig.errors import MemrigError
+from memrig.files import write_text
+from memrig.identity import change_signature
+from memrig.inputs import Input, check_machine, manifest_of, user_manifest
+from memrig.plan import STAGE_VERSIONS, Plan, split_shard
+from memrig.run_folder import RunFolder
+
+# Left in a job's output when some failure in it may pass, so that the next run tries again.
+UNFINISHED = "unfinished"
+
+
+def claim(run: RunFolder) -> filelock.BaseFileLock:
+    """Locks a run's folder until the lock is released or the process ends, however it ends."""
+    run.create()
+    lock = filelock.FileLock(run.root / "work" / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise MemrigError(
+            f"Another run is using {run.root}.", "Wait for it to end, or choose another folder."
+        ) from None
+    return lock
+
+
+def prepare(config: Config, folder: Path) -> tuple[Plan, filelock.BaseFileLock]:
+    manifest = manifest_of(config)
+    check_machine(config, manifest)
+    plan = Plan(config, RunFolder(folder.resolve()))
+    lock = claim(plan.run)
+    write_text(plan.run.planned_config, _as_text(config.as_json(defaults=False)))
+    shutil.rmtree(plan.run.failures, ignore_errors=True)
+    for stage in STAGE_VERSIONS:
+        for job in plan.jobs(stage):
+            stamp = {"memrig": version("memrig"), **_stamp(plan, manifest, stage, job)}
+            write_text(plan.run.stamp(stage, job), _as_text(stamp))
+            output = plan.run.output(stage, job)
+            if (output / UNFINISHED).exists() or _left_the_cache(plan, manifest, stage, job):
+                shutil.rmtree(output, ignore_errors=True)
+    return plan, lock
+
+
+def _as_text(content: object) -> str:
+    return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+
+
+def _left_the_cache(plan: Plan, manifest: Manifest, stage: str, job: str) -> bool:
+    if stage != "fetch" or plan.fetches[job].folder:
+        return False
+    return not is_present(plan.fetches[job].pinned_in(manifest, plan.config.path))
+
+
+def _stamp(plan: Plan, manifest: Manifest, stage: str, job: str) -> dict[str, Any]:
+    config, evaluations = plan.config, plan.evaluations_in(stage, job)
+    if stage == "fetch":
+        return _fetch_stamp(config, manifest, plan.fetches[job])
+    stamp: dict[str, Any] = {
+        "seed": config.settings.seed,
+        "evaluations": {e.name: _evaluation_stamp(e, stage) for e in evaluations},
+    }
+    if stage == "assemble":
+        settings = evaluations[0].settings
+        dataset = Input("dataset", settings.dataset_reference or "").folder
+        stamp["files"] = _signatures([*settings.local_paths, *filter(None, [dataset])])
+    elif stage in ("infer", "judge"):
+        system = config.systems[split_shard(job)[0]]
+        stamp["system"] = {"identity": system.identity, "shards": system.shards}
+        stamp |= {"files": _signatures(system.local_paths), "extractor": answers.VERSION}
+    elif stage == "measure":
+        stamp["shards"] = plan.measure_shards(evaluations[0])
+    elif stage == "gate":
+        stamp["min_coverage"] = config.settings.min_coverage
+    elif stage == "store":
+        stamp["config"] = config.as_json(defaults=True)
+    return stamp
+
+
+def _evaluation_stamp(evaluation: Evaluation, stage: str) -> dict[str, Any]:
+    """Who takes an evaluation, and how it is scored, leave its items and replies alone."""
+    settings = evaluation.settings
+    stamp = settings.model_dump(mode="json", exclude={"systems", "judge"})
+    stamp |= {"benchmark": evaluation.benchmark_name, "version": settings.version}
+    stamp["judged"] = settings.judge_name is not None
+    if stage not in ("assemble", "infer"):
+        stamp |= {"systems": settings.systems, "judge": settings.judge_name}
+    if stage not in ("assemble", "infer", "judge"):
+        stamp["scorer_version"] = settings.scorer_version
+    return stamp
+
+
+def _fetch_stamp(config: Config, manifest: Manifest, needed: Input) -> dict[str, Any]:
+    if needed.folder:
+        return {"files": _signatures([needed.folder])}
+    asset = needed.pinned_in(manifest, config.path)
+    return {
+        "manifest": str(user_manifest(config)),
+        "entry": [asset.identity, asset.source, asset.revision, asset.licence],
+        "folder": str(asset_folder(asset)),
+        "files": _signatures([asset_folder(asset)] if used_in_place(asset) else []),
+    }
+
+
+def _signatures(paths: list[Path]) -> list[str]:
+    return [change_signature(path) for path in paths]

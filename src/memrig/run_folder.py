@@ -1,0 +1,98 @@
+"""Where everything in a run's folder lies."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from memrig.errors import MemrigError, listing
+from memrig.files import write_text
+
+FORMAT = 1
+
+_OWN_NAMES = ("results.duckdb", "tables", "journal", "footage", "outputs", "work", "logs")
+_LOCATIONS = "locations.json"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+
+    @property
+    def database(self) -> Path:
+        return self.root / "results.duckdb"
+
+    @property
+    def tables(self) -> Path:
+        return self.root / "tables"
+
+    @property
+    def planned_config(self) -> Path:
+        """The config as the run began, so that editing the original can't disturb a job."""
+        return self.root / "work" / "plan" / "config.yaml"
+
+    @property
+    def failures(self) -> Path:
+        return self.root / "logs" / "failures"
+
+    def stamp(self, stage: str, job: str) -> Path:
+        return self.root / "work" / "plan" / stage / f"{job}.json"
+
+    def output(self, stage: str, job: str) -> Path:
+        return self.root / "work" / stage / job
+
+    def journal(self, stage: str, owner: str) -> Path:
+        return self.root / "journal" / stage / owner
+
+    def footage(self, evaluation: str) -> Path:
+        return self.root / "footage" / evaluation
+
+    def system_folder(self, system: str, purpose: str) -> Path:
+        return self.root / "outputs" / system / purpose
+
+    def create(self) -> None:
+        """Makes the folder a run's, unless that would overwrite something of the user's."""
+        if self._marker.exists():
+            self.require()
+            return
+        if taken := [name for name in _OWN_NAMES if (self.root / name).exists()]:
+            raise MemrigError(
+                f"{self.root} is not a memrig run, and already holds {listing(taken)}.",
+                "Choose a new or empty folder for the run.",
+            )
+        write_text(self._marker, json.dumps({"format": FORMAT}) + "\n")
+
+    def require(self) -> None:
+        if not self._marker.is_file():
+            raise MemrigError(
+                f"{self.root} is not a memrig run.", "Give the folder that was passed to `--out`."
+            )
+        if json.loads(self._marker.read_bytes())["format"] > FORMAT:
+            raise MemrigError(f"{self.root} was made by a newer memrig.", "Upgrade memrig.")
+
+    def write_failure(self, stage: str, job: str, message: str) -> None:
+        write_text(self.failures / f"{stage}-{job}.txt", message + "\n")
+
+    def read_failures(self) -> str:
+        """What the failed jobs of the latest run said, each message once."""
+        messages = [path.read_text("utf-8") for path in sorted(self.failures.glob("*.txt"))]
+        return "\n".join(dict.fromkeys(messages)).strip()
+
+    def write_locations(self, output: Path, locations: Mapping[str, Path]) -> None:
+        """Paths inside the run are kept relative, so that the folder can move."""
+        stored = {
+            key: str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+            for key, path in locations.items()
+        }
+        write_text(output / _LOCATIONS, json.dumps(stored, indent=0, sort_keys=True))
+
+    def read_locations(self, outputs: Iterable[Path]) -> dict[str, Path]:
+        return {
+            key: self.root / path
+            for output in outputs
+            for key, path in json.loads((output / _LOCATIONS).read_bytes()).items()
+        }
+
+    @property
+    def _marker(self) -> Path:
+        return self.root / "memrig-run.json"

@@ -1,0 +1,36 @@
+"""Brings one dataset or model into the cache, and records what it is."""
+
+import json
+from pathlib import Path
+
+from memrig import records, shipped
+from memrig.assets.fetch import fetch
+from memrig.assets.manifest import Manifest
+from memrig.files import files_under
+from memrig.identity import content_sha256
+from memrig.plan import Plan
+from memrig.progress import progress
+
+
+def run(plan: Plan, job: str, output: Path) -> None:
+    needed = plan.fetches[job]
+    if folder := needed.folder:
+        about = {"asset": needed.reference, "source": needed.reference}
+        files = {
+            file.relative_to(folder).as_posix(): (content_sha256(file), file.stat().st_size)
+            for file in progress(f"checksum {folder.name}", files_under(folder), unit="file")
+        }
+    else:
+        user_manifest = Path(json.loads(plan.run.stamp("fetch", job).read_bytes())["manifest"])
+        manifest = Manifest.load(shipped.MANIFEST, user_manifest)
+        asset = needed.pinned_in(manifest, plan.config.path)
+        folder = fetch(needed.reference, asset)
+        about = {"asset": needed.reference, "source": asset.source}
+        about |= asset.model_dump(include={"revision", "licence"})
+        files = {name: (pin.sha256, pin.size) for name, pin in asset.files.items()}
+    rows = [
+        {**about, "kind": needed.kind, "file": name, "sha256": sha256, "size": size}
+        for name, (sha256, size) in files.items()
+    ]
+    records.ASSETS.write(output, rows)
+    plan.run.write_locations(output, {needed.reference: folder})

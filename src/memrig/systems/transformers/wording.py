@@ -1,0 +1,51 @@
+"""Puts a prompt into a model's chat format."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from memrig.errors import MemrigError
+from memrig.exchange import Footage, Message, Prompt
+from memrig.systems.transformers.loading import Checkpoint
+
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+class ChatFormat:
+    def __init__(self, checkpoint: Checkpoint, options: Mapping[str, Any]) -> None:
+        self._sees = checkpoint.processor is not None
+        self._template = checkpoint.processor or checkpoint.tokenizer
+        self._options = options
+        added = checkpoint.tokenizer.added_tokens_decoder.values()
+        special = [re.escape(token.content) for token in added if token.special]
+        self._special = re.compile("|".join(special) or "(?!)")
+
+    def text(self, prompt: Prompt) -> str:
+        """The conversation, open for the reply, with one placeholder for each picture."""
+        messages = [{"role": m.role, "content": self._content(m)} for m in prompt.messages]
+        rendered: str = self._template.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=False, **self._options
+        )
+        return rendered
+
+    def _content(self, message: Message[Footage]) -> str | list[dict[str, str]]:
+        if not self._sees:
+            if message.videos:
+                raise MemrigError(
+                    "A text model was shown a video.", "Give this evaluation a video model."
+                )
+            return self._literal(message.text)
+        content = []
+        for part in message.parts:
+            if isinstance(part, str):
+                content.append({"type": "text", "text": self._literal(part)})
+                continue
+            for picture in part.pictures:
+                if picture.caption:
+                    content.append({"type": "text", "text": self._literal(picture.caption)})
+                content.append({"type": "image"})
+        return content
+
+    def _literal(self, text: str) -> str:
+        """Breaks up `<image>` and the like, which would otherwise become control tokens."""
+        return self._special.sub(lambda token: token[0][0] + _ZERO_WIDTH_SPACE + token[0][1:], text)
