@@ -1,0 +1,133 @@
+"""Scores of the three multiple-choice tasks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from memrig import stats
+from memrig.benchmarks.base import Measured, Score
+from memrig.benchmarks.m3eval import cells
+from memrig.benchmarks.m3eval._cell import Answer, Cell
+from memrig.benchmarks.m3eval._values import CORRECT
+from memrig.benchmarks.m3eval.settings import Settings
+from memrig.benchmarks.settings import ProtocolName
+
+COMPOSED = "the published videos come already composed."
+_STORYLINE = "storyline"
+# Each is a name, then the two conditions that it compares question by question.
+_CONTRASTS = {
+    "interference": [
+        (f"{first}_minus_{cells.RETROACTIVE}", first, cells.RETROACTIVE)
+        for first in (cells.PROACTIVE, *cells.REPETITIONS)
+    ],
+    "divided_attention": [
+        (f"swap_minus_no_swap/{kind}", f"{cells.SWAP}/{kind}", f"{cells.NO_SWAP}/{kind}")
+        for kind in (*cells.STORYLINES, _STORYLINE)
+    ],
+}
+
+
+def choice_scores(
+    protocol: ProtocolName, task: cells.Task, measured: Sequence[Measured], settings: Settings
+) -> Iterator[Score]:
+    by_id = {m.item.item_id: _answer(m) for m in measured}
+    grouped: dict[str, list[Answer]] = defaultdict(list)
+    for answer in by_id.values():
+        grouped[answer.item.condition].append(answer)
+    for condition, answers in list(grouped.items()):
+        if (kind := answers[0].item.spec["kind"]) in cells.STORYLINES:
+            grouped[condition.replace(kind, _STORYLINE)] += answers
+    is_composed = all("claims" not in m.item.spec["cue"] for m in measured)
+
+    for condition, answers in grouped.items():
+        cell = Cell(protocol, task, condition, answers)
+        yield from _plain(cell)
+        if protocol == "controlled" and not condition.endswith((cells.ALONE, cells.NO_VIDEO)):
+            yield from _controlled(cell, by_id, is_composed, settings)
+    for name, first, second in _CONTRASTS.get(task, ()):
+        if first in grouped and second in grouped:
+            yield from _contrast(protocol, task, name, grouped[first], grouped[second])
+    for condition, kind in cells.CHOICE_CELLS[task].items():
+        is_repetition = condition in cells.REPETITIONS
+        if condition not in grouped and (settings.repetition or not is_repetition):
+            why = f"it needs {cells.NEEDS[kind]}."
+            if is_composed:
+                why = COMPOSED if is_repetition else "the dataset has no such questions."
+            yield Cell(protocol, task, condition, ()).unavailable("accuracy", why)
+
+
+def _answer(measured: Measured) -> Answer:
+    spec = measured.item.spec
+    constants = [spec["key"]]
+    if spec["kind"] in cells.WHICH_VIDEO:
+        constants.append(f"text: {spec['options'][ord(spec['key']) - ord('A')]}")
+    return Answer(
+        measured.item,
+        {v.metric: v.value for v in measured.values if v.value is not None},
+        chance=1 / len(spec["options"]),
+        constants=tuple(constants),
+        is_yes=spec["key"] != spec["neither"],
+    )
+
+
+def _plain(cell: Cell) -> Iterator[Score]:
+    specs = [answer.item.spec for answer in cell.answers]
+    yield cell.accuracy()
+    if specs[0]["strict"]:
+        yield cell.accuracy("lenient_accuracy", value="lenient_correct")
+    if shares := [len(s["intrusions"]) / len(s["options"]) for s in specs if s["intrusions"]]:
+        yield cell.rate("intrusion_rate", "intrusion", chance=stats.mean(shares).value)
+    elif cell.task == "interference":
+        yield cell.unavailable("intrusion_rate", "the rows have no `option_role_by_letter`.")
+    yield from cell.failures()
+
+
+def _controlled(
+    cell: Cell, by_id: Mapping[str, Answer], is_composed: bool, settings: Settings
+) -> Iterator[Score]:
+    yield from cell.against_controls(by_id)
+    yield _in_every_rotation(cell)
+    kind = cell.answers[0].item.spec["kind"]
+    if settings.controls.alone and (is_composed or kind in cells.WHICH_VIDEO):
+        why = COMPOSED if is_composed else "one video alone gives the answer away."
+        yield cell.unavailable("memory_cost", why)
+        yield cell.unavailable("accuracy_if_right_alone", why)
+    if is_composed:
+        yield cell.unavailable("evidence_shown_rate", "the published rows have no event times.")
+    else:
+        yield cell.rate("evidence_shown_rate", "evidence_shown")
+        yield cell.accuracy("accuracy_if_shown", lambda a: a.values.get("evidence_shown", True))
+    if kind == cells.FALSE_MEMORY and is_composed:
+        yield cell.unavailable("d_prime", "the published rows have no true events to compare.")
+    elif kind == cells.FALSE_MEMORY:
+        yield from cell.detection()
+
+
+def _in_every_rotation(cell: Cell) -> Score:
+    rotations: dict[str, list[Answer]] = defaultdict(list)
+    for answer in cell.answers:
+        rotations[answer.item.spec["twin"]].append(answer)
+    whole = [same for same in rotations.values() if all(answer.values for answer in same)]
+    estimate = stats.proportion(
+        [all(answer.values[CORRECT] for answer in same) for same in whole],
+        [same[0].item.cluster for same in whole],
+    )
+    return cell.score("accuracy_all_rotations", estimate, coverage=len(whole) / len(rotations))
+
+
+def _contrast(
+    protocol: ProtocolName, task: str, name: str, first: Sequence[Answer], second: Sequence[Answer]
+) -> Iterator[Score]:
+    def twin(answer: Answer) -> tuple[str, int]:
+        return answer.item.spec["twin"], answer.item.spec["shift"]
+
+    others = {twin(answer): answer for answer in second}
+    pairs = [(answer, others[twin(answer)]) for answer in first if twin(answer) in others]
+    cell = Cell(protocol, task, name, [*first, *second])
+    if not pairs:
+        yield cell.unavailable("accuracy_difference", "no question is asked in both conditions.")
+        return
+    single = len(first) + len(second) - 2 * len(pairs)
+    note = f"Leaves out {single} that are asked in one condition only." if single else ""
+    yield cell.difference("accuracy_difference", pairs, note=note)
+    if first[0].item.spec["intrusions"]:
+        yield cell.difference("intrusion_rate_difference", pairs, "intrusion", note)

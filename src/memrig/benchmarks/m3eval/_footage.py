@@ -1,0 +1,147 @@
+"""Matches an event table with its videos, and puts the videos in pairs."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from memrig.benchmarks.m3eval._library import Library
+from memrig.benchmarks.m3eval.events import Event
+from memrig.errors import listing
+from memrig.media.timeline import Source
+from memrig.progress import progress
+
+_ROUNDING = 1.0  # seconds by which a typed end may overshoot the video's
+MODEL_LABELLED_NOTE = "Built from model-labelled events."
+
+_log = logging.getLogger(__name__)
+
+
+def words(text: str) -> tuple[str, ...]:
+    """What texts are compared by, so that letter case and punctuation make no difference."""
+    return tuple(re.findall(r"\w+", text.casefold())) or (text,)
+
+
+def notes_on(events: Iterable[Event]) -> tuple[str, ...]:
+    return (MODEL_LABELLED_NOTE,) if any(event.model_labelled for event in events) else ()
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    videos: tuple[str, str]
+    events: tuple[tuple[Event, ...], tuple[Event, ...]]  # of each video, in order of time
+
+    @cached_property
+    def happenings(self) -> tuple[set[tuple[str, ...]], ...]:
+        return tuple({words(event.event) for event in side} for side in self.events)
+
+    def sides_with(self, text: str) -> list[int]:
+        return [side for side in (0, 1) if words(text) in self.happenings[side]]
+
+    def only_in(self, side: int) -> list[Event]:
+        """The events that the other video lacks, each once."""
+        own = [e for e in self.events[side] if self.sides_with(e.event) == [side]]
+        return list({words(event.event): event for event in own}.values())
+
+
+def located(events: Sequence[Event], library: Library) -> list[Event]:
+    """The events under their videos' real names, checked against the videos' lengths."""
+    return [_located(event, library) for event in progress("Reading videos", events, unit="event")]
+
+
+def pairs_of(events: Sequence[Event]) -> list[Pair]:
+    """By the `pair` column or, where nobody filled it in, two by two in the table's order."""
+    by_video = defaultdict(list)
+    for event in events:
+        by_video[event.video].append(event)
+    if any(event.pair for event in events):
+        members = _named_pairs(events)
+    else:
+        names = list(by_video)
+        members = {f"{a}+{b}": (a, b) for a, b in zip(names[::2], names[1::2], strict=False)}
+    paired = {video for videos in members.values() for video in videos}
+    unused = [
+        video
+        for video, rows in by_video.items()
+        if video not in paired and not any(row.scene or row.action for row in rows)
+    ]
+    if unused:
+        _log.warning("Left out, as they have no partner and no N-back label: %s.", listing(unused))
+    pairs = [
+        Pair(name, (a, b), (_in_order(by_video[a]), _in_order(by_video[b])))
+        for name, (a, b) in members.items()
+    ]
+    for pair in pairs:
+        _check_foils(pair)
+    return pairs
+
+
+def _located(event: Event, library: Library) -> Event:
+    name = library.inside(event.video)
+    if name is None:
+        raise event.error(
+            f"the video '{event.video}' is not inside {library.root}.",
+            "Put it, or a link to it, in that folder, and give its path from there.",
+        )
+    candidates = library.candidates(name) or [name]
+    if len(candidates) > 1:
+        raise event.error(f"'{name}' could mean {listing(candidates)}.", "Give the whole name.")
+    source = library.open(candidates[0])
+    end = event.end
+    if isinstance(source, Source):
+        if event.start >= source.duration or end > source.duration + _ROUNDING:
+            raise event.error(
+                f"the event runs from {event.start:g} s to {end:g} s, but {source.name} lasts "
+                f"{source.duration:g} s.",
+                "Correct the times, or restore the video if it is cut short.",
+            )
+        end = min(end, source.duration)
+    return replace(event, video=candidates[0], end=end)
+
+
+def _named_pairs(events: Sequence[Event]) -> dict[str, tuple[str, str]]:
+    first_rows: dict[str, Event] = {}
+    for event in events:
+        if event.pair:
+            first = first_rows.setdefault(event.video, event)
+            if first.pair.casefold() != event.pair.casefold():
+                raise event.error(
+                    f"{event.video} is in the pairs '{first.pair}' and '{event.pair}'.",
+                    "Give each video one pair.",
+                )
+    members = defaultdict(list)
+    for event in first_rows.values():
+        members[event.pair.casefold()].append(event)
+    for rows in members.values():
+        if len(rows) != 2:
+            raise rows[-1].error(
+                f"the pair '{rows[0].pair}' holds {listing(row.video for row in rows)}.",
+                "Give each pair exactly two videos.",
+            )
+    # By name, so that sorting the rows changes nothing.
+    return {
+        name: (min(a.video, b.video), max(a.video, b.video)) for name, (a, b) in members.items()
+    }
+
+
+def _in_order(events: Sequence[Event]) -> tuple[Event, ...]:
+    return tuple(sorted(dict.fromkeys(events), key=lambda e: (e.start, e.end, e.event)))
+
+
+def _check_foils(pair: Pair) -> None:
+    events = (*pair.events[0], *pair.events[1])
+    answered = {(words(event.question), words(event.answer)) for event in events}
+    for event in events:
+        if event.foil and (sides := pair.sides_with(event.foil)):
+            raise event.error(
+                f"the foil '{event.foil}' is an event of {pair.videos[sides[0]]}.",
+                "Give a foil that happens in neither video of the pair.",
+            )
+        if event.foil_answer and (words(event.question), words(event.foil_answer)) in answered:
+            raise event.error(
+                f"the foil answer '{event.foil_answer}' is a true answer in this pair.",
+                "Give one that neither video supports.",
+            )

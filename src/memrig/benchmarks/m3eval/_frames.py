@@ -1,0 +1,60 @@
+"""Which frames of a timeline a model is shown, and at what size."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from memrig.benchmarks.m3eval import layouts
+from memrig.benchmarks.m3eval.settings import MAX_FRAMES, Settings
+from memrig.errors import MemrigError
+from memrig.media.sampling import at_rate, midpoints
+from memrig.media.timeline import Showing, Timeline
+
+_OFFICIAL_SIDE = 280
+
+
+@dataclass(frozen=True)
+class FramePolicy:
+    settings: Settings
+
+    def uniform(self, timeline: Timeline, budget: float = 1.0) -> Showing:
+        """Evenly over the whole stimulus, as in the paper."""
+        count = round(self.settings.frames * budget)
+        return self._showing(timeline, self._times(timeline, timeline.duration, count))
+
+    def per_video(self, timeline: Timeline) -> Showing:
+        """Half of the frames from each video, so that every order shows the very same ones."""
+        times = []
+        for source in dict.fromkeys(placement.source for placement in timeline.placements):
+            moments = self._times(timeline, source.duration, self.settings.frames // 2)
+            times += layouts.times_on(timeline, source.name, moments)
+        return self._showing(timeline, sorted(times))
+
+    def alone(self, composed: Showing, video: str) -> Showing:
+        """Exactly the frames of one video that a stimulus shows."""
+        times = layouts.times_in(composed.timeline, video, composed.times)
+        return self._showing(layouts.alone(composed.timeline, video), times)
+
+    def clips(self, timeline: Timeline, count: int = 1) -> Showing:
+        frames = count * self.settings.n_back.frames_per_clip
+        return self._showing(timeline, midpoints(0, timeline.duration, frames), numbered=False)
+
+    def _times(self, timeline: Timeline, duration: float, count: int) -> tuple[float, ...]:
+        fps = self.settings.fps
+        if fps is None:
+            return midpoints(0, duration, count)
+        if timeline.duration * fps > MAX_FRAMES:
+            raise MemrigError(
+                f"At `fps: {fps:g}`, {' with '.join(layouts.videos(timeline))} gives over "
+                f"{MAX_FRAMES:,} frames.",
+                "Lower `fps`, or use `frames`.",
+            )
+        return at_rate(0, duration, fps)
+
+    def _showing(
+        self, timeline: Timeline, times: Iterable[float], numbered: bool = True
+    ) -> Showing:
+        times = tuple(map(layouts.rounded, times))
+        if self.settings.frame_policy == "fit":
+            return Showing(timeline=timeline, times=times, max_side=self.settings.max_side)
+        captions = tuple(f"Frame {n}: " for n in range(1, len(times) + 1)) if numbered else ()
+        return Showing(timeline=timeline, times=times, square=_OFFICIAL_SIDE, captions=captions)

@@ -1,0 +1,61 @@
+"""The videos of a dataset, by name. One that can't be read becomes a problem, not a stop."""
+
+import logging
+import os
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from memrig.benchmarks.base import Assembly
+from memrig.files import files_under
+from memrig.media.timeline import Source
+from memrig.media.video import VideoError
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    problem: str
+
+
+class Library:
+    def __init__(self, assembly: Assembly, root: Path, folder_fps: float | None = None) -> None:
+        self.root = root
+        self._assembly = assembly
+        self._folder_fps = folder_fps
+        self._opened: dict[str, Source | Unreadable] = {}
+
+    def inside(self, typed: str) -> str | None:
+        """A path as seen from the dataset's folder, or None if it leads out of it."""
+        path = Path(os.path.normpath(self.root / typed.replace("\\", "/")))
+        root = Path(os.path.normpath(self.root))
+        return path.relative_to(root).as_posix() if root in path.parents else None
+
+    def candidates(self, name: str) -> list[str]:
+        """The files that a name typed in another letter case, or without its ending, may mean."""
+        return [name] if (self.root / name).exists() else self._spellings.get(_folded(name), [])
+
+    def open(self, name: str) -> Source | Unreadable:
+        if name not in self._opened:
+            try:
+                self._opened[name] = self._assembly.source(self.root / name, name, self._folder_fps)
+            except VideoError as error:
+                _log.warning("%s Its questions are not asked, and lower coverage.", error.cause)
+                self._opened[name] = Unreadable(error.cause.replace(f"{self.root}{os.sep}", ""))
+        return self._opened[name]
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings = defaultdict(list)
+        for file in files_under(self.root):
+            name = PurePosixPath(file.relative_to(self.root).as_posix())
+            for spelling in {name, name.with_suffix("")}:
+                spellings[_folded(str(spelling))].append(str(name))
+        return spellings
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

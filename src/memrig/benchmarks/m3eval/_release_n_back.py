@@ -1,0 +1,205 @@
+"""The published N-back: November's sequences of single clips, or June's stored questions."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
+
+from memrig.benchmarks.base import Item
+from memrig.benchmarks.m3eval import cells
+from memrig.benchmarks.m3eval._frames import FramePolicy
+from memrig.benchmarks.m3eval._library import Library, Unreadable
+from memrig.benchmarks.m3eval._n_back_items import Trials, n_back_spec
+from memrig.benchmarks.m3eval._release import VideoRow
+from memrig.benchmarks.m3eval._release_files import (
+    CLIPS,
+    STORED_N_BACK,
+    from_repository,
+    read_json,
+    read_rows,
+    validated,
+)
+from memrig.benchmarks.m3eval._sequences import Clip, ClipSequence
+from memrig.benchmarks.m3eval.prompts import fill
+from memrig.benchmarks.m3eval.settings import Settings
+from memrig.errors import MemrigError, listing
+from memrig.identity import digest
+from memrig.media.sampling import whole
+from memrig.progress import progress
+
+_OLD_PREFIX = "data/precut_full_20pairs_per_dataset_seg10/"
+_LEAST_BYTES = 10_000
+_INDEX = "metadata/dataset_manifest.json"
+
+_T = TypeVar("_T")
+_log = logging.getLogger(__name__)
+
+
+class _Test(BaseModel):
+    video_path_sequence: list[str]
+    labels: list[str] = Field(validation_alias=AliasChoices("scene_sequence", "action_sequence"))
+
+    @model_validator(mode="after")
+    def _has_a_label_for_each_clip(self) -> Self:
+        if len(self.labels) != len(self.video_path_sequence):
+            raise ValueError("the numbers of clips and labels differ")
+        return self
+
+
+class _Group(BaseModel):
+    tests: list[_Test]
+
+
+class _IndexedFile(BaseModel):
+    path: str
+    size: int
+
+
+class _Stored(VideoRow):
+    attribute: cells.Attribute
+    clip_count: int
+    n_value: int
+    question: str
+    answer: Annotated[Literal["yes", "no"], BeforeValidator(lambda a: str(a).strip().casefold())]
+
+
+def release_n_back_items(library: Library, settings: Settings) -> list[Item]:
+    root, files = library.root, _sequence_files(library.root, settings)
+    if (root / STORED_N_BACK).is_file() and not (files and (root / CLIPS).is_dir()):
+        return list(_stored_items(root / STORED_N_BACK, library, settings))
+    if missing := [a for a in settings.n_back.attributes if a not in files]:
+        _log.warning(
+            "No N-back on %s: %s was not found. Name its folder with `n_back_sequences`.",
+            " or ".join(missing),
+            listing(f"nback_test_{attribute}.json" for attribute in missing),
+        )
+    size_of = _sizes(root)
+    sequences = [
+        sequence
+        for attribute, path in files.items()
+        for sequence in _selected(path, attribute, size_of, library, settings.n_back.sequences)
+    ]
+    reading = progress("Reading N-back clips", sequences, unit="sequence")
+    return [item for sequence in reading for item in Trials(sequence, library, settings).items()]
+
+
+def spread(choices: Sequence[_T], count: int) -> list[_T]:
+    """The choice at the centre of each of `count` equal bins, or all if there are no more."""
+    count = min(count, len(choices))
+    return [choices[(2 * index + 1) * len(choices) // (2 * count)] for index in range(count)]
+
+
+def evenly(groups: Sequence[Sequence[_T]], count: int) -> list[_T]:
+    """The official selection: a turn for each group in rounds, the last round spread out."""
+    shares = [0] * len(groups)
+    while turns := spread(
+        [index for index, group in enumerate(groups) if shares[index] < len(group)],
+        count - sum(shares),
+    ):
+        for index in turns:
+            shares[index] += 1
+    return [pick for group, n in zip(groups, shares, strict=True) for pick in spread(group, n)]
+
+
+def _sequence_files(root: Path, settings: Settings) -> dict[str, Path]:
+    folder = settings.n_back_sequences
+    found = {
+        attribute: from_repository(folder or root, "n-back", f"nback_test_{attribute}.json")
+        for attribute in settings.n_back.attributes
+    }
+    if folder and not any(found.values()):
+        raise MemrigError(
+            f"{folder} holds no nback_test_scene.json or nback_test_action.json.",
+            "Set `n_back_sequences` to the folder `n-back` of the authors' repository.",
+        )
+    return {attribute: path for attribute, path in found.items() if path}
+
+
+def _sizes(root: Path) -> Callable[[str], int]:
+    """As released, where the index says so: a clip lost here must not change the selection."""
+    if not (root / _INDEX).is_file():
+        return lambda name: (root / name).stat().st_size if (root / name).is_file() else 0
+    index = read_json(root / _INDEX)
+    rows = read_rows(root / _INDEX, index.get("files", 0) if isinstance(index, dict) else index)
+    sizes = {file.path: file.size for file in validated(root / _INDEX, rows, _IndexedFile)}
+    return lambda name: sizes.get(name, 0)
+
+
+def _selected(
+    path: Path, attribute: str, size_of: Callable[[str], int], library: Library, count: int
+) -> list[ClipSequence]:
+    groups = [
+        list(dict.fromkeys(_sequence(path, attribute, test, library) for test in group.tests))
+        for group in validated(path, read_rows(path), _Group)
+    ]
+    small = {c.video for g in groups for s in g for c in s.clips if size_of(c.video) < _LEAST_BYTES}
+    whole_, flawed = (
+        [[s for s in group if small.isdisjoint(c.video for c in s.clips) == ok] for group in groups]
+        for ok in (True, False)
+    )
+    chosen = evenly(whole_, count)
+    if small and len(chosen) == count:
+        _log.warning(
+            "%s: sequences with a missing or tiny clip are passed over, as in the paper: %s.",
+            path.name,
+            listing(sorted(small), 3),
+        )
+    # Where too few are whole, the rest stay in, so that what is missing lowers coverage.
+    chosen += evenly(flawed, count - len(chosen))
+    return list(dict.fromkeys(chosen))
+
+
+def _sequence(path: Path, attribute: str, test: _Test, library: Library) -> ClipSequence:
+    names = []
+    for typed in test.video_path_sequence:
+        relative = typed.removeprefix(_OLD_PREFIX).removeprefix(f"{CLIPS}/")
+        if (name := library.inside(f"{CLIPS}/{relative}")) is None:
+            raise MemrigError(f"{path}: '{typed}' is outside the dataset.", "Correct the path.")
+        names.append(name)
+    clips = tuple(map(Clip, names, test.labels))
+    return ClipSequence(
+        attribute, digest(names, test.labels)[:12], digest(sorted(names))[:12], clips
+    )
+
+
+def _stored_items(path: Path, library: Library, settings: Settings) -> Iterator[Item]:
+    """These videos are composed, so the only control that they allow is to leave them out."""
+    n_back, seen = settings.n_back, Counter[str]()
+    for row in progress("Reading N-back videos", validated(path, read_rows(path), _Stored)):
+        condition = f"{row.attribute}/k{row.clip_count}/n{row.n_value}"
+        name = digest(row.video, row.question, condition)[:16]
+        seen.update([condition, name])
+        if (
+            row.attribute not in n_back.attributes
+            or row.n_value not in n_back.grid.get(row.clip_count, ())
+            or seen[condition] > n_back.sequences
+        ):
+            continue
+        name += f"-{seen[name]}" if seen[name] > 1 else ""
+        text = fill(settings.prompts.n_back_stored, question=row.question)
+        keys, cue = {row.n_value: row.answer == "yes"}, {"key": row.answer.title()}
+        video = row.name_in(library) or Path(row.video).name
+        blind = Item(
+            item_id=f"controlled/n_back/{row.attribute}/{cells.NO_VIDEO}/{name}",
+            protocol="controlled",
+            task="n_back",
+            condition=f"{row.attribute}/{cells.NO_VIDEO}",
+            spec=n_back_spec("yes_no", text, row.attribute, row.clip_count, keys, cue=cue),
+            group=video,
+            cluster=video,
+        )
+        if "reference" in settings.protocols:
+            item_id = f"reference/n_back/{condition}/{name}"
+            item = replace(blind, item_id=item_id, protocol="reference", condition=condition)
+            source = row.open(library)
+            if isinstance(source, Unreadable):
+                yield replace(item, problem=source.problem)
+            else:
+                showing = FramePolicy(settings).clips(whole(source), row.clip_count)
+                yield replace(item, showings=(showing,))
+        if "controlled" in settings.protocols and settings.controls.no_video:
+            yield blind

@@ -1,0 +1,96 @@
+"""M3Eval as the workflow sees it. Every item is one request: frames first, then its text."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import ClassVar
+
+from memrig.benchmarks.base import (
+    Assembly,
+    ChatBenchmark,
+    Episode,
+    Item,
+    Measured,
+    Published,
+    Score,
+    Transcript,
+    Value,
+)
+from memrig.benchmarks.m3eval import _assembly, _paper, _values, cells
+from memrig.benchmarks.m3eval._cell import Cell
+from memrig.benchmarks.m3eval._choice_scores import choice_scores
+from memrig.benchmarks.m3eval._n_back_scores import OVERALL, n_back_scores
+from memrig.benchmarks.m3eval.settings import Settings
+from memrig.exchange import Request, Sampling, user
+
+_RATES = (
+    *("accuracy", "lenient_accuracy", "balanced_accuracy", "accuracy_all_rotations"),
+    *("accuracy_if_right_alone", "accuracy_if_shown", "evidence_shown_rate"),
+    *("intrusion_rate", "hit_rate", "false_alarm_rate"),
+    *(f"{outcome}_rate" for outcome in _values.FAILURES),
+)
+_DIFFERENCES = ("accuracy_difference", "intrusion_rate_difference", "memory_cost", "video_gain")
+_IN_BOTH = [cells.PROACTIVE, cells.RETROACTIVE, "swap/storyline", "storyline", OVERALL]
+_HEADLINES = {
+    *(("reference", condition, "accuracy") for condition in (*_IN_BOTH, "no_swap/storyline")),
+    *(("controlled", condition, "accuracy") for condition in (*_IN_BOTH, cells.FALSE_MEMORY)),
+    ("reference", cells.PROACTIVE, "intrusion_rate"),
+    ("reference", cells.RETROACTIVE, "intrusion_rate"),
+    ("controlled", cells.RETROACTIVE, "memory_cost"),
+}
+
+
+class M3Eval(ChatBenchmark):
+    ranges: ClassVar[Mapping[str, tuple[float, float]]] = {
+        **dict.fromkeys((*_values.METRICS, *_RATES), (0.0, 1.0)),
+        **dict.fromkeys(_DIFFERENCES, (-1.0, 1.0)),
+        "d_prime": (-math.inf, math.inf),
+    }
+    compared = (_values.CORRECT,)
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def assemble(self, assembly: Assembly) -> Iterable[Item]:
+        return _assembly.assemble(self._settings, assembly)
+
+    def play(self, item: Item) -> Episode:
+        spec, settings = item.spec, self._settings
+        marked = zip_longest(spec.get("markers", ()), item.showings)
+        parts = [part for both in marked for part in both if part]
+        limit = item.task == "n_back" and settings.n_back.max_tokens
+        yield Request(
+            (user(*parts, spec["text"]),),
+            _values.answer_format(spec),
+            Sampling(max_tokens=limit or settings.max_tokens),
+            cue=spec["cue"],
+        )
+
+    def measure(self, item: Item, transcripts: Sequence[Transcript]) -> Iterable[Value]:
+        return _values.values(item, transcripts[0])
+
+    def score(self, measured: Sequence[Measured]) -> Iterable[Score]:
+        for score in self._scores(sorted(measured, key=lambda m: m.item.item_id)):
+            is_headline = (score.protocol, score.condition, score.metric) in _HEADLINES
+            was_asked = score.estimate.n > 0 or score.coverage < 1
+            yield replace(score, headline=is_headline and was_asked)
+
+    def published(self) -> Iterable[Published]:
+        return _paper.figures()
+
+    def _scores(self, measured: Sequence[Measured]) -> Iterator[Score]:
+        settings = self._settings
+        for protocol in settings.protocols:
+            for task in settings.tasks or cells.TASKS:
+                own = [m for m in measured if (m.item.protocol, m.item.task) == (protocol, task)]
+                if not own:
+                    why = (
+                        f"an event table needs {_assembly.task_needs(task, settings, False)}; "
+                        f"the published dataset needs {_assembly.task_needs(task, settings, True)}."
+                    )
+                    yield Cell(protocol, task, OVERALL, ()).unavailable("accuracy", why)
+                elif task == "n_back":
+                    yield from n_back_scores(protocol, own, settings)
+                else:
+                    yield from choice_scores(protocol, task, own, settings)
