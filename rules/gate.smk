@@ -5,6 +5,7 @@ rule gate:
     input:
         "work/plan/gate/{job}.json",
         rig.inputs("gate"),
+        ancient(lambda wildcards: rig.gates_before(wildcards.job)),
     output:
         directory("work/gate/{job}"),
     log:

@@ -1,0 +1,127 @@
+import json
+
+import pytest
+
+from memrig import shipped
+from memrig.config import load_config
+from memrig.errors import MemrigError
+from memrig.inputs import check_machine, manifest_of
+
+GOOD = """\
+seed: 0
+systems:
+  coin: {backend: scripted, player: random}
+  still: {backend: scripted, player: frozen_camera}
+benchmarks:
+  working_memory:
+    systems: [coin]
+    tasks: [number_guessing]
+"""
+
+
+def load(tmp_path, text):
+    path = tmp_path / "config.yaml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load_config(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seed:", "sead:", "line 1, sead: unknown key. Did you mean 'seed'?"),
+        ("seed: 0", "seed: many", "line 1, seed: Input should be a valid integer"),
+        ("tasks:", "Tasks:", "line 8, benchmarks.working_memory.Tasks: unknown key. Did you mean 'tasks'?"),
+        ("number_guessing", "number_guesing", "tasks.0: unknown value 'number_guesing'. Did you mean 'number_guessing'?"),
+        ("working_memory", "working-memory", "line 6, benchmarks.working-memory: unknown benchmark 'working-memory'. Did you mean 'working_memory'?"),
+        ("coin: {backend: scripted", "coin: {backend: script", "line 3, systems.coin.backend: unknown backend 'script'. Did you mean 'scripted'?"),
+        ("coin: {backend: scripted, ", "coin: {", "systems.coin: the key 'backend' is required"),
+        ("player: random", "player: randon", "Did you mean 'random'?"),
+        ("player: random", "player: constant", "systems.coin: the key 'text' is required"),
+        ("player: random", "player: constant, options: {txet: A}", "options.txet: unknown key. Did you mean 'text'?"),
+        ("[coin]", "[coim]", "line 7, benchmarks.working_memory.systems: unknown system 'coim'. Did you mean 'coin'?"),
+        ("[coin]", "[coin, coin]", "'coin' is listed twice"),
+        ("[coin]", "[]", "the list is empty"),
+        ("[coin]", "[still]", "'still' makes videos, but this needs one that answers questions"),
+        ("  still:", "  ../up:", "a name has up to 80 letters"),
+        ("  still:", "  coin:", "line 4 is not valid YAML: found duplicate key"),
+        ("    tasks", "\ttasks", "line 8 is not valid YAML"),
+        (GOOD, "", "the key 'systems' is required"),
+        (GOOD, "- a list", "expected `key: value` pairs"),
+    ],
+)  # fmt: skip
+def test_a_mistake_is_placed_and_explained(tmp_path, old, new, message):
+    with pytest.raises(MemrigError) as error:
+        load(tmp_path, GOOD.replace(old, new))
+    assert str(tmp_path / "config.yaml") in error.value.cause
+    assert message in error.value.cause
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"\xef\xbb\xbf" + GOOD.encode(),
+        GOOD.replace("\n", "\r\n").encode(),
+        GOOD.encode("utf-16"),
+        f"---\n\n# a title\n{GOOD}\n\n",
+        GOOD.replace("[coin]", "coin"),
+    ],
+)
+def test_other_ways_of_saving_give_the_same_config(tmp_path, saved):
+    assert load(tmp_path, saved) == load(tmp_path, GOOD)
+
+
+def test_a_bare_no_stays_an_answer(tmp_path):
+    config = load(tmp_path, GOOD.replace("player: random", "player: constant, options: {text: no}"))
+    assert config.systems["coin"].identity["options"] == {"text": "no"}
+
+
+def test_relative_paths_start_at_the_config(tmp_path):
+    config = load(tmp_path, GOOD.replace("scripted, player: frozen_camera", "videos, path: a b/c"))
+    assert config.systems["still"].path == tmp_path / "a b" / "c"
+
+
+def test_a_benchmark_takes_a_list_of_named_evaluations(tmp_path):
+    head = GOOD.partition("    systems: [coin]")[0]
+    listed = head + "    - {name: few, systems: coin, trials: 2}\n    - {name: many, systems: coin}"
+    assert list(load(tmp_path, listed).evaluations) == ["few", "many"]
+    with pytest.raises(MemrigError, match="two evaluations are called 'few'"):
+        load(tmp_path, listed.replace("many", "few"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: " + "[" * 5000 + "]" * 5000,
+        "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [{f'*a{i - 1}, ' * 9}]\n" for i in range(1, 12)),
+    ],
+    ids=["deep", "aliases"],
+)
+def test_a_config_past_the_limits_is_refused(tmp_path, text):
+    with pytest.raises(MemrigError, match="nests deeper than 32 levels or has over"):
+        load(tmp_path, text)
+
+
+def test_all_that_is_missing_is_reported_before_any_job(tmp_path):
+    config = load(
+        tmp_path,
+        """
+        systems:
+          new: {backend: transformers, model: someone/unpinned}
+          mine: {backend: videos, path: nowhere}
+          unused: {backend: videos, path: ignored}
+        benchmarks:
+          memobench: {systems: mine, judge: new, dataset: generatd}
+        """,
+    )
+    with pytest.raises(MemrigError) as error:
+        check_machine(config, manifest_of(config))
+    for part in ("nowhere is not a folder", "memrig lock", "Did you mean 'generated'?"):
+        assert part in str(error.value)
+    assert "ignored" not in str(error.value)
+
+
+@pytest.mark.parametrize("path", sorted(shipped.CONFIGS.glob("*.yaml")), ids=lambda path: path.name)
+def test_shipped_configs_load_and_survive_the_copy_that_jobs_read(tmp_path, path):
+    config = load_config(path)
+    copy = load(tmp_path, json.dumps(config.as_json(defaults=False)))
+    assert copy.as_json(defaults=True) == config.as_json(defaults=True)
