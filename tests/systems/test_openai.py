@@ -23,8 +23,8 @@ from memrig.errors import MemrigError
 from memrig.exchange import Footage, Message, Picture, Prompt, Reply, Sampling
 from memrig.systems.base import Launch
 from memrig.systems.openai import bodies, completions, connection, failures
+from memrig.systems.openai.probe import PROBE_TEXT
 from memrig.systems.openai.settings import Settings
-from memrig.systems.openai.system import PROBE_TEXT
 
 KEY = "sk-test-4fQ9zL0aXw7Rr2Mm8Kk1Bb6Tt"
 WORDS = ("yes", "no")
@@ -338,6 +338,15 @@ def test_a_model_that_takes_no_pictures_stops_the_job(serve):
     ask(system)
     with pytest.raises(MemrigError, match="not a multimodal model"):
         ask(system, footage(1))
+
+
+def test_a_template_that_needs_alternating_roles_stops_the_job(serve):
+    strict = Fails(500, "Conversation roles must alternate user/assistant/user/assistant/...")
+    endpoint, system = serve(lambda body: strict if len(body["messages"]) > 1 else "No")
+    ask(system)
+    with pytest.raises(MemrigError, match="must alternate"):
+        system.respond([Prompt((Message("user", ("Hello",)),) * 2, YesNo())])
+    assert len(endpoint.requests) == 3
 
 
 def test_a_wrong_path_stops_the_job(serve):

@@ -11,6 +11,8 @@ from memrig.retry import LONGEST_WAIT_SECONDS, TRANSIENT_STATUSES, TransientErro
 # OpenAI's code for no credit and its name for a daily limit, and Gemini's daily quota ids.
 _SPENT = re.compile(r"insufficient_quota|billing_hard_limit|per ?day", re.IGNORECASE)
 _FILTERED = re.compile(r'"code":\s*"(content_filter|content_policy_violation|invalid_prompt)"')
+# llama.cpp gives these the status of a passing fault.
+_LASTING = re.compile(r"is not supported|Jinja Exception|roles must alternate")
 _GEMINI_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 
 
@@ -60,6 +62,8 @@ def _kind(status: int, text: str, headers: Mapping[str, str]) -> Kind:
     if status == 404 or 300 <= status < 400:
         return Kind.NOT_FOUND
     if status == 429 and "Request too large" in text:  # more than a whole minute's allowance
+        return Kind.REJECTED
+    if status == 500 and _LASTING.search(text):
         return Kind.REJECTED
     long_wait = (TransientError("", headers).retry_after or 0) > LONGEST_WAIT_SECONDS
     if status == 402 or (status == 429 and (long_wait or _SPENT.search(text))):

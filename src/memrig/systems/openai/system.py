@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
-import numpy as np
-
 from memrig.errors import MemrigError
-from memrig.exchange import Footage, Message, Picture, Prompt, Reply, Sampling
+from memrig.exchange import Prompt, Reply
 from memrig.retry import TransientError, with_retries
 from memrig.systems.base import ChatSystem
 from memrig.systems.openai.bodies import Body, BodyWriter
@@ -17,13 +15,12 @@ from memrig.systems.openai.completions import Completion
 from memrig.systems.openai.connection import Connection
 from memrig.systems.openai.dialect import Concession, concessions_for
 from memrig.systems.openai.failures import Failure, Kind
+from memrig.systems.openai.probe import Shape
 from memrig.systems.openai.settings import Settings
 
-PROBE_TEXT = "Reply with the word OK."
 _PROBE_SECONDS = 60.0
 _PROBE_TOKENS = 16
 _LONGEST_CAUSE = 600
-_GREY = Footage((Picture(np.full((64, 64, 3), 128, np.uint8), 0.0, "", "grey"),), "grey")
 
 _NEXT_STEPS = {
     Kind.BAD_KEY: "Set `api_key_env` to a variable that holds a valid key",
@@ -49,7 +46,7 @@ class EndpointChat(ChatSystem):
         self._connection = Connection(settings.base_url, key, settings.concurrency)
         self._lock = threading.Lock()
         self._conceded: tuple[Concession, ...] = ()
-        self._accepted: set[tuple[Sampling, bool, bool]] = set()
+        self._accepted: set[Shape] = set()
         self._stopped_by: MemrigError | None = None
         self._latest = threading.local()
 
@@ -103,7 +100,7 @@ class EndpointChat(ChatSystem):
     def _learn(self, prompt: Prompt, reasons: dict[Concession, str]) -> None:
         """Only after a success, because a rejection may name a field by coincidence."""
         with self._lock:
-            self._accepted.add(_shape(prompt))
+            self._accepted.add(Shape.of(prompt))
             for concession, reason in reasons.items():
                 if concession not in self._conceded:
                     self._conceded += (concession,)
@@ -139,14 +136,12 @@ class EndpointChat(ChatSystem):
         """Where the status can't tell, a trivial prompt with the same parameters does."""
         if failure.kind in _ALWAYS_SHARED:
             return failure
-        rejected = failure.kind is Kind.REJECTED
+        shape, rejected = Shape.of(prompt), failure.kind is Kind.REJECTED
         # HTTP 403 is a revoked key as often as a moderated prompt.
-        known_good = _shape(prompt) in self._accepted and not failure.cause.startswith("HTTP 403")
+        known_good = shape in self._accepted and not failure.cause.startswith("HTTP 403")
         if failure.kind is Kind.OVERSIZED or (rejected and known_good):
             return None
-        parts: tuple[str | Footage, ...] = (_GREY,) if _has_pictures(prompt) else ()
-        probe = replace(prompt, messages=(Message("user", (*parts, PROBE_TEXT)),))
-        seconds = self._settings.timeout
+        probe, seconds = shape.probe(), self._settings.timeout
         if not rejected:  # it only has to show life
             probe = replace(probe, sampling=replace(probe.sampling, max_tokens=_PROBE_TOKENS))
             seconds = min(seconds, _PROBE_SECONDS)
@@ -170,12 +165,3 @@ class EndpointChat(ChatSystem):
         cause = failure.cause.replace(self._key, "[key]") if self._key else failure.cause
         line = "".join(c if c.isprintable() else " " for c in cause[:_LONGEST_CAUSE])
         return " ".join(line.split()).rstrip(".")
-
-
-def _has_pictures(prompt: Prompt) -> bool:
-    return any(message.videos for message in prompt.messages)
-
-
-def _shape(prompt: Prompt) -> tuple[Sampling, bool, bool]:
-    """All that an endpoint could reject in a request, but for its content."""
-    return prompt.sampling, bool(prompt.weigh), _has_pictures(prompt)
