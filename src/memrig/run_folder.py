@@ -10,7 +10,7 @@ from memrig.files import write_text
 
 FORMAT = 1
 
-_OWN_NAMES = ("results.duckdb", "tables", "journal", "footage", "outputs", "work", "logs")
+_OWN_NAMES = ("results.duckdb", "report", "tables", "journal", "footage", "outputs", "work", "logs")
 _LOCATIONS = "locations.json"
 
 
@@ -25,6 +25,10 @@ class RunFolder:
     @property
     def tables(self) -> Path:
         return self.root / "tables"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report"
 
     @property
     def planned_config(self) -> Path:

@@ -9,4 +9,5 @@ _ROOT = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1]
 SNAKEFILE = _ROOT / "Snakefile"
 MANIFEST = _ROOT / "data_manifest.yaml"
 PROFILES = _ROOT / "profiles"
+LOCKS = _ROOT / "envs"
 CONFIGS = _ROOT / "config"

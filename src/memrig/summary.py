@@ -2,63 +2,59 @@
 
 import shlex
 from itertools import groupby
+from typing import Any
 
 from memrig import printing
 from memrig.database import select
 from memrig.run_folder import RunFolder
 
 _SCORES = """
-    SELECT evaluation, system, protocol, task, condition, metric,
-           value, ci_low, ci_high, n, coverage, chance, baseline
-    FROM scores WHERE headline
+    SELECT * FROM scores WHERE headline
     ORDER BY evaluation, system, protocol DESC, task, condition, metric"""
 _PROBLEMS = """
     SELECT evaluation, system, count(*) AS items, problem FROM problems
     GROUP BY ALL ORDER BY items DESC, evaluation, system, problem"""
 _HEADER = (
-    "task",
-    "condition",
-    "metric",
-    "value",
-    "95% interval",
-    "n",
-    "coverage",
-    "chance",
-    "trivial",
+    *("task", "condition", "metric", "value", "95% interval"),
+    *("n", "coverage", "chance", "trivial", ""),
 )
 _PROBLEMS_SHOWN = 5
 
 
 def show_scores(run: RunFolder) -> None:
-    for (evaluation, system, protocol), rows in groupby(select(run, _SCORES)[1], lambda r: r[:3]):
-        lines = [
-            (
-                *names,
-                _number(value),
-                _interval(low, high),
-                n,
-                _share(coverage),
-                *map(_number, floors),
-            )
-            for *names, value, low, high, n, coverage, floors in ((*r[3:11], r[11:]) for r in rows)
-        ]
-        printing.table(_HEADER, lines, title=f"{system} on {evaluation}, {protocol} protocol")
-    header, problems = select(run, _PROBLEMS)
+    columns, rows = select(run, _SCORES)
+    scores = [dict(zip(columns, row, strict=True)) for row in rows]
+    for title, group in groupby(scores, _title):
+        notes: dict[str, str] = {}
+        printing.table(_HEADER, [_line(score, notes) for score in group], title)
+        for note, mark in notes.items():
+            print(mark, printing.plain(note))
+    columns, problems = select(run, _PROBLEMS)
     if problems:
         title = "Not measured (the view `problems` has every item)"
-        printing.table(header, problems[:_PROBLEMS_SHOWN], title)
+        printing.table(columns, problems[:_PROBLEMS_SHOWN], title)
     print(f"\nResults: {run.database}")
+    print(f"Report:  {run.report / 'index.html'}")
     print(f'Every score: memrig query {shlex.quote(str(run.root))} "SELECT * FROM scores"')
 
 
+def _title(score: dict[str, Any]) -> str:
+    return f"{score['system']} on {score['evaluation']}, {score['protocol']} protocol"
+
+
+def _line(score: dict[str, Any], notes: dict[str, str]) -> tuple[object, ...]:
+    """Adds the score's note, if it has one, to the footnotes."""
+    low, high = score["ci_low"], score["ci_high"]
+    return (
+        *(score["task"], score["condition"], score["metric"], _number(score["value"])),
+        "-" if low is None else f"{_number(low)} to {_number(high)}",
+        score["n"],
+        f"{int(score['coverage'] * 100 + 1e-9)}%",  # rounded down: only a whole cell shows 100%
+        _number(score["chance"]),
+        _number(score["baseline"]),
+        score["note"] and notes.setdefault(score["note"], f"[{len(notes) + 1}]"),
+    )
+
+
 def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def _interval(low: float | None, high: float | None) -> str:
-    return "-" if low is None else f"{low:.3f} to {high:.3f}"
-
-
-def _share(coverage: float) -> str:
-    """Rounded down, so that only a complete cell shows 100%."""
-    return f"{int(coverage * 100 + 1e-9)}%"
+    return "-" if value is None else f"{value:.{1 if abs(value) >= 10 else 3}f}"

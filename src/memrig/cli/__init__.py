@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from memrig.cli import inspecting, running, setting_up
+from memrig.cli import archiving, inspecting, probing, running, setting_up, studying
 from memrig.errors import MemrigError
 
 app = typer.Typer(
@@ -16,11 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (
-    *(setting_up.init, setting_up.check, setting_up.lock, running.run),
-    *(inspecting.scores, inspecting.query, inspecting.render, running.stage),
-):
-    app.command()(command)
+for group in (setting_up, running, inspecting, archiving, studying, probing):
+    for command in group.COMMANDS:
+        app.command()(command)
 
 
 def main() -> None:

@@ -44,3 +44,6 @@ def lock(config: ConfigPath) -> None:
         )
     if not needed:
         print("There is nothing to pin: the config names no manifest entry or Hugging Face repo.")
+
+
+COMMANDS = (init, check, lock)
