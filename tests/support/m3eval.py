@@ -178,8 +178,8 @@ def _videos(folder, names):
             file.write((8 + len(name)).to_bytes(4) + b"free" + name.encode())
 
 
-# Two shuffles of four labels × three clips. The last clip matches at K=2, N=1 and at K=4, N=3 in
-# the first, and at K=3, N=2 in the second.
+# Two shuffles of four labels × three clips. Up to K=4, the first matches at K=2, N=1 and at K=4,
+# N=2 and 3, and the second at K=3, N=2.
 SEQUENCES = ("aabacdbcdbcd", "abacdbcdabcd")
 
 

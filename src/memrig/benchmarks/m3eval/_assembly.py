@@ -16,7 +16,10 @@ from memrig.benchmarks.m3eval._release_n_back import release_n_back_items
 from memrig.benchmarks.m3eval._sequences import needs, sequences_from
 from memrig.benchmarks.m3eval.events import find_table, read_events
 from memrig.benchmarks.m3eval.settings import Settings
-from memrig.errors import MemrigError
+from memrig.errors import MemrigError, listing
+
+_FOR_TABLES = {"questions", "storyline_events", "swaps", "segments", "folder_fps", "generated"}
+_FOR_RELEASES = {"corrections", "n_back_sequences", "limit"}
 
 _log = logging.getLogger(__name__)
 
@@ -25,6 +28,9 @@ def assemble(settings: Settings, assembly: Assembly) -> list[Item]:
     tasks = settings.tasks or cells.TASKS
     root, table = _data(settings, assembly, tasks)
     library = Library(assembly, root, settings.folder_fps)
+    idle = _FOR_TABLES if table is None else _FOR_RELEASES | {"generated"}
+    if assembly.dataset and (ignored := sorted(idle & settings.model_fields_set)):
+        _log.warning("These keys have no effect on %s: %s.", table or root, listing(ignored))
     if table:
         items = _from_table(table, tasks, library, settings, assembly.seed)
     else:

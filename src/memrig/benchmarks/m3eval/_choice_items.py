@@ -39,6 +39,7 @@ class Posed:
     problem: str | None = None
     cue: Mapping[str, Any] = field(default_factory=dict)
     evidence_shown: bool | None = None  # None where event times are unknown
+    is_composed: bool = False  # whether the video came ready-made, with no event times
     remarks: tuple[str, ...] = ()  # go into the notes of its scores
 
     def as_control(self, control: str, note: str, stem: str) -> "Posed":
@@ -103,8 +104,8 @@ def _item(
         "controls": dict(links),
         "evidence_shown": posed.evidence_shown,
         "remarks": list(posed.remarks),
-        # Composed videos come without event times, so there a player can only be told the key.
-        "cue": {**posed.cue, "claims": claims} if all(claims) else {"key": key},
+        "composed": posed.is_composed,
+        "cue": {"key": key} if posed.is_composed else {**posed.cue, "claims": claims},
     }
     rotation = f"/r{shift}" if protocol == "controlled" else ""
     return Item(

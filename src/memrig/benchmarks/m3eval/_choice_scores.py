@@ -36,7 +36,7 @@ def choice_scores(
     for condition, answers in list(grouped.items()):
         if (kind := answers[0].item.spec["kind"]) in cells.STORYLINES:
             grouped[condition.replace(kind, _STORYLINE)] += answers
-    is_composed = all("claims" not in m.item.spec["cue"] for m in measured)
+    is_composed = measured[0].item.spec["composed"]
 
     for condition, answers in grouped.items():
         cell = Cell(protocol, task, condition, answers)
@@ -79,6 +79,8 @@ def _plain(cell: Cell) -> Iterator[Score]:
     elif cell.task == "interference":
         yield cell.unavailable("intrusion_rate", "the rows have no `option_role_by_letter`.")
     yield from cell.failures()
+    if any(spec["evidence_shown"] is not None for spec in specs):
+        yield cell.rate("evidence_shown_rate", "evidence_shown")
 
 
 def _controlled(
@@ -94,7 +96,7 @@ def _controlled(
     if is_composed:
         yield cell.unavailable("evidence_shown_rate", "the published rows have no event times.")
     else:
-        yield cell.rate("evidence_shown_rate", "evidence_shown")
+        # An absent event has no evidence to miss.
         yield cell.accuracy("accuracy_if_shown", lambda a: a.values.get("evidence_shown", True))
     if kind == cells.FALSE_MEMORY and is_composed:
         yield cell.unavailable("d_prime", "the published rows have no true events to compare.")

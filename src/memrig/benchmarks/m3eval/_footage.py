@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from memrig.benchmarks.m3eval._library import Library
 from memrig.benchmarks.m3eval.events import Event
@@ -19,6 +19,7 @@ MODEL_LABELLED_NOTE = "Built from model-labelled events."
 _log = logging.getLogger(__name__)
 
 
+@lru_cache(maxsize=2**16)
 def words(text: str) -> tuple[str, ...]:
     """What texts are compared by, so that letter case and punctuation make no difference."""
     return tuple(re.findall(r"\w+", text.casefold())) or (text,)

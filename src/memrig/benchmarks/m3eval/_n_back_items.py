@@ -12,7 +12,6 @@ from memrig.benchmarks.m3eval._sequences import Clip, ClipSequence
 from memrig.benchmarks.m3eval.prompts import fill
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.benchmarks.settings import ProtocolName
-from memrig.identity import digest
 from memrig.media.timeline import Showing
 
 
@@ -76,8 +75,7 @@ class Trials:
                     made.append(self._named(count, lags))
                 else:
                     made += [item for lag in lags for item in self._balanced(count, lag)]
-        once = {item.item_id: item for item in made}.values()
-        return sorted(once, key=lambda item: item.condition.endswith(cells.ALONE))
+        return sorted(made, key=lambda item: item.condition.endswith(cells.ALONE))
 
     def _named(self, count: int, lags: Sequence[int]) -> Item:
         clips, prompts = self.sequence.clips[:count], self.settings.prompts
@@ -97,8 +95,7 @@ class Trials:
             links = {}
             if self.settings.controls.alone:
                 both = [clips[-1 - lag], clips[-1]]
-                which = digest([(clip.video, clip.span) for clip in both])[:12]
-                alone = self._unnamed(cells.ALONE, f"/{which}", both, 1, {})
+                alone = self._unnamed(cells.ALONE, f"/k{count}/n{lag}{name}", both, 1, {})
                 links[cells.ALONE] = alone.item_id
                 yield alone
             yield self._unnamed(f"k{count}/n{lag}", name, clips, lag, links)

@@ -89,17 +89,20 @@ class QuestionMaker:
         ]
 
     def _details(self, kind: str, side: int) -> Iterator[Question]:
-        own, seen = self._pair.events[side], set()
-        ranked = self._ranked(own, kind)
-        made = [self._asked_detail(event, side) for event in ranked if event.question]
-        plain = (self._event_detail(event, side) for event in ranked)
-        for question in filter(None, made if any(made) else plain):
-            if question.key not in seen:
-                seen.add(question.key)
-                yield question
+        """The table's own questions if any can be used, and otherwise questions on events."""
+        ranked, seen = self._ranked(self._pair.events[side], kind), set[str]()
+        for make in (self._asked_detail, self._event_detail):
+            for question in filter(None, (make(event, side) for event in ranked)):
+                if question.key not in seen:
+                    seen.add(question.key)
+                    yield question
+            if seen:
+                return
 
     def _asked_detail(self, event: Event, side: int) -> Question | None:
         """The table's own question. The competitor's answer to it is the first intrusion."""
+        if not event.question:
+            return None
 
         def on_topic(events: Iterable[Event]) -> list[Event]:
             same = [e for e in events if e.question and words(e.topic) == words(event.topic)]
@@ -127,11 +130,13 @@ class QuestionMaker:
 
     def _event_detail(self, event: Event, side: int) -> Question | None:
         """For tables without questions: which of four events belongs to the target."""
+        if not self._foils or self._pair.sides_with(event.event) != [side]:
+            return None
         lures = [e.event for e in self._ranked(self._pair.only_in(1 - side), event.event)[:2]]
         # Another row's foil: one that resembled the true option would point at it.
         foils = self._ranked_texts(self._foils, event.event)
         foils.sort(key=lambda text: text == event.foil)
-        if len(lures) < 2 or not foils or self._pair.sides_with(event.event) != [side]:
+        if len(lures) < 2:
             return None
         options = self._detail_options([event.event, *lures, foils[0]], sentence)
         key = self._key(cells.DETAIL, side, event.event)
@@ -148,6 +153,8 @@ class QuestionMaker:
 
     def _storylines(self, kind: str, side: int) -> Iterator[Question]:
         """Four accounts of a run of events. Each of two slots is either true or corrupted."""
+        if kind == cells.CONTENT and len(self._foils) < 2:
+            return
         events = self._pair.events[side]
         length = min(len(events), self._settings.storyline_events)
         width = 2 if kind == cells.ORDER else 1
@@ -164,6 +171,7 @@ class QuestionMaker:
             for b in usable[index + 1 : index + length]
             if a + width <= b and b + width - a <= length
         }
+        last_resort = []
         for name in self._ranked_texts(candidates, kind):
             a, b = candidates[name]
             slots = [events[at : at + width] for at in (a, b)]
@@ -183,7 +191,15 @@ class QuestionMaker:
                 options.append(Option(" ".join(map(sentence, told)), role, claim))
             key = self._key(kind, side, name)
             evidence = tuple((event.video, fact(event.event)) for slot in slots for event in slot)
-            yield Question(key, self._prompts.storyline, "", tuple(options), side, evidence)
+            question = Question(key, self._prompts.storyline, "", tuple(options), side, evidence)
+            # A word that only the two corruptions have would mark both of them.
+            true_words = words(" ".join(e.event for e in events[first : first + length]))
+            one, other = (set(words(" ".join(text))) for text in corrupted)
+            if (one & other).issubset(true_words):
+                yield question
+            else:
+                last_resort.append(question)
+        yield from last_resort
 
     def _corruptions(
         self, kind: str, side: int, slots: Sequence[Sequence[Event]]
@@ -222,7 +238,7 @@ class QuestionMaker:
         )
         both = self._ranked_texts(shared, kind)
         sets = zip(first, second, self._ranked_texts(self._foils, kind), strict=False)
-        questions = []
+        questions: list[Question] = []
         for index, (a, b, foil) in enumerate(sets):
             texts = [a.event, b.event, foil, *both[index : index + 1]]
             places = [place for place in _PLACES if place != (0, 1) or len(texts) == 4]

@@ -27,6 +27,7 @@ from memrig.benchmarks.m3eval._choice_items import (
 from memrig.benchmarks.m3eval._frames import FramePolicy
 from memrig.benchmarks.m3eval._library import Library, Unreadable
 from memrig.benchmarks.m3eval._release_files import (
+    CORRECTIONS,
     RESTORE,
     UPSTREAM_NAMES,
     from_repository,
@@ -128,15 +129,16 @@ class _Correction(BaseModel):
 
 
 def release_items(tasks: Sequence[str], library: Library, settings: Settings) -> list[Item]:
+    root = library.root
+    files = {t: path for t in UPSTREAM_NAMES if t in tasks and (path := question_file(root, t))}
+    corrections = settings.corrections or from_repository(root, *CORRECTIONS)
+    if files and corrections is None:
+        _log.warning("%s Name the file with the key `corrections`.", _UNCORRECTED)
     items = []
-    for task in UPSTREAM_NAMES:
-        path = question_file(library.root, task)
-        if task in tasks and path:
-            questions = _in_clusters(list(_questions(path, task, library, settings)))
-            made: list[Item] = []
-            for row, posed in progress(f"Reading {task} videos", questions, unit="question"):
-                made += _items(row, posed, library, settings)
-            items += by_stimulus(made)
+    for task, path in files.items():
+        questions = _in_clusters(list(_questions(path, corrections, task, library, settings)))
+        reading = progress(f"Reading {task} videos", questions, unit="question")
+        items += by_stimulus(item for q in reading for item in _items(*q, library, settings))
     return items
 
 
@@ -154,9 +156,9 @@ def _items(row: _Row, posed: Posed, library: Library, settings: Settings) -> Ite
 
 
 def _questions(
-    path: Path, task: cells.Task, library: Library, settings: Settings
+    path: Path, corrections: Path | None, task: cells.Task, library: Library, settings: Settings
 ) -> Iterator[tuple[_Row, Posed]]:
-    rows, remarks = _corrected(path, UPSTREAM_NAMES[task], library.root, settings)
+    rows, remarks = _corrected(path, UPSTREAM_NAMES[task], corrections)
     seen: Counter[object] = Counter()
     unknown = []
     for number, row in enumerate(validated(path, rows, _Row), start=1):
@@ -182,6 +184,7 @@ def _questions(
             note=_note(row, task, settings),
             stem=row.question,
             options=options,
+            is_composed=True,
             remarks=remarks,
         )
         yield row, posed
@@ -201,14 +204,10 @@ def _note(row: _Row, task: cells.Task, settings: Settings) -> str:
 
 
 def _corrected(
-    path: Path, upstream_task: str, root: Path, settings: Settings
+    path: Path, upstream_task: str, file: Path | None
 ) -> tuple[list[dict[str, Any]], tuple[str, ...]]:
     rows = read_rows(path)
-    file = settings.corrections or from_repository(
-        root, "scripts/open_source/config", "non_nback.json"
-    )
     if file is None:
-        _log.warning("%s: no corrections file was found. Name it with `corrections`.", path.name)
         return rows, (_UNCORRECTED,)
     content = read_json(file)
     if not (isinstance(content, Mapping) and isinstance(content.get("records"), list)):

@@ -17,6 +17,7 @@ UPSTREAM_NAMES: dict[Task, str] = {
 }
 STORED_N_BACK = "questions/nback_questions.jsonl"
 CLIPS = "videos/nback_paper_short_segments"
+CORRECTIONS = ("scripts/open_source/config", "non_nback.json")
 RESTORE = "Restore the file from the published release."
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -53,9 +54,11 @@ def read_json(path: Path) -> Any:
         raise MemrigError(f"{path} is not valid JSON ({error}).", RESTORE) from error
 
 
-def read_rows(path: Path, content: Any = None) -> list[dict[str, Any]]:
-    """An array of objects, or an object that holds one such array."""
-    content = read_json(path) if content is None else content
+def read_rows(path: Path, key: str | None = None) -> list[dict[str, Any]]:
+    """An array of objects: the whole file, the value of `key`, or an object's only array."""
+    content = read_json(path)
+    if key and isinstance(content, dict):
+        content = content.get(key)
     holders = content.values() if isinstance(content, dict) else [content]
     arrays = [value for value in holders if isinstance(value, list)]
     if len(arrays) != 1 or not all(isinstance(row, dict) for row in arrays[0]):

@@ -19,7 +19,6 @@ from memrig.benchmarks.m3eval._release_files import (
     CLIPS,
     STORED_N_BACK,
     from_repository,
-    read_json,
     read_rows,
     validated,
 )
@@ -123,8 +122,7 @@ def _sizes(root: Path) -> Callable[[str], int]:
     """As released, where the index says so: a clip lost here must not change the selection."""
     if not (root / _INDEX).is_file():
         return lambda name: (root / name).stat().st_size if (root / name).is_file() else 0
-    index = read_json(root / _INDEX)
-    rows = read_rows(root / _INDEX, index.get("files", 0) if isinstance(index, dict) else index)
+    rows = read_rows(root / _INDEX, "files")
     sizes = {file.path: file.size for file in validated(root / _INDEX, rows, _IndexedFile)}
     return lambda name: sizes.get(name, 0)
 
@@ -137,18 +135,18 @@ def _selected(
         for group in validated(path, read_rows(path), _Group)
     ]
     small = {c.video for g in groups for s in g for c in s.clips if size_of(c.video) < _LEAST_BYTES}
-    whole_, flawed = (
+    intact, flawed = (
         [[s for s in group if small.isdisjoint(c.video for c in s.clips) == ok] for group in groups]
         for ok in (True, False)
     )
-    chosen = evenly(whole_, count)
+    chosen = evenly(intact, count)
     if small and len(chosen) == count:
         _log.warning(
             "%s: sequences with a missing or tiny clip are passed over, as in the paper: %s.",
             path.name,
             listing(sorted(small), 3),
         )
-    # Where too few are whole, the rest stay in, so that what is missing lowers coverage.
+    # Where too few are intact, the rest stay in, so that what is missing lowers coverage.
     chosen += evenly(flawed, count - len(chosen))
     return list(dict.fromkeys(chosen))
 

@@ -1,6 +1,5 @@
 """M3Eval as the workflow sees it. Every item is one request: frames first, then its text."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -45,7 +44,7 @@ class M3Eval(ChatBenchmark):
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {
         **dict.fromkeys((*_values.METRICS, *_RATES), (0.0, 1.0)),
         **dict.fromkeys(_DIFFERENCES, (-1.0, 1.0)),
-        "d_prime": (-math.inf, math.inf),
+        "d_prime": (-20.0, 20.0),  # smoothing keeps it within this for any real count
     }
     compared = (_values.CORRECT,)
 

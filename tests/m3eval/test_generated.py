@@ -1,0 +1,56 @@
+"""Generated episodes go through the same table and path as anyone's footage."""
+
+from collections import Counter
+
+import pytest
+from support.m3eval import Run, m3eval
+
+from memrig.answers import Choice
+from memrig.benchmarks.m3eval import cells
+from memrig.benchmarks.m3eval._footage import pairs_of
+from memrig.benchmarks.m3eval._generated import _pair
+from memrig.benchmarks.m3eval._questions import QuestionMaker
+from memrig.benchmarks.m3eval.events import read_events
+from memrig.benchmarks.m3eval.players import Blind, PerfectRecall
+from memrig.exchange import Prompt
+
+TINY = {"pairs": 1, "event_seconds": 1, "fps": 1, "width": 48, "height": 36}
+KEYS = {
+    "frames": 8,
+    "segments": 2,
+    "questions": 1,
+    "n_back": {"sequences": 1, "labels": 2, "clips_per_label": 2, "clip_counts": 3},
+}
+
+
+def test_generated_footage_is_a_users_dataset(tmp_path):
+    run = Run(m3eval(generated=TINY, **KEYS), tmp_path)
+    assert {item.task for item in run.items} == set(cells.TASKS)
+    assert Run(m3eval(tmp_path / "footage", **KEYS), tmp_path / "again").items == run.items
+    scores = run.by(PerfectRecall()).scores
+    sighted = [s for (*_, c, m), s in scores.items() if m == "accuracy" and "no_video" not in c]
+    assert {score.estimate.value for score in sighted} == {1}
+    clips = [event for event in read_events(tmp_path / "footage/events.csv") if event.scene]
+    assert len({(clip.scene, clip.action) for clip in clips}) == 4
+
+
+def test_the_seed_alone_decides_the_episodes(tmp_path):
+    settings = m3eval(generated=TINY | {"events": 2}, tasks="interference", **KEYS)
+    first, again, other = (
+        Run(settings, tmp_path / name, seed).items for name, seed in (("a", 0), ("b", 0), ("c", 1))
+    )
+    assert first == again
+    assert {item.showings for item in first} & {item.showings for item in other} == {()}
+
+
+@pytest.mark.parametrize("events", [4, 8])
+@pytest.mark.parametrize("kind", [cells.DETAIL, *cells.STORYLINES])
+def test_the_text_of_generated_questions_gives_nothing_away(kind, events):
+    settings, roles = m3eval(generated={"events": events}, questions=1), Counter()
+    for index in range(150):
+        pairs = pairs_of([row for _, rows in _pair(index, settings, 0) for row in rows])
+        for question in QuestionMaker(pairs[0], pairs, settings, 0).questions(kind, True):
+            prompt = Prompt((), Choice(tuple(option.text for option in question.options)))
+            roles[question.options["ABCD".index(Blind().reply(prompt))].role] += 1
+    assert roles.total() == 300
+    assert roles["correct"] / 300 == pytest.approx(0.25, abs=0.075)  # three standard errors
