@@ -4,5 +4,6 @@ Only the names in `__all__` are public. Every submodule is internal and may chan
 """
 
 from memrig.errors import MemrigError
+from memrig.exchange import Footage, Message, Picture, Prompt, Reply
 
-__all__ = ["MemrigError"]
+__all__ = ["Footage", "MemrigError", "Message", "Picture", "Prompt", "Reply"]

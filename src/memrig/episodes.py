@@ -86,14 +86,16 @@ class Table:
             for batch in batches:
                 advance(self._play_batch(batch))
             return
-        with ThreadPoolExecutor(self._needs.concurrency) as pool:
-            try:
-                for done in as_completed([pool.submit(self._play_batch, b) for b in batches]):
-                    advance(done.result())
-            except BaseException:
-                self._stopping.set()
-                pool.shutdown(cancel_futures=True)
-                raise
+        pool = ThreadPoolExecutor(self._needs.concurrency)
+        try:
+            for done in as_completed([pool.submit(self._play_batch, batch) for batch in batches]):
+                advance(done.result())
+        except BaseException as error:
+            # Calls under way are paid for, so a failure waits for them. A signal does not.
+            self._stopping.set()
+            pool.shutdown(wait=isinstance(error, Exception), cancel_futures=True)
+            raise
+        pool.shutdown()
 
     def _play_batch(self, batch: list[Playing]) -> int:
         """Plays episodes in step, so that each call of the system holds the same prompts."""

@@ -14,7 +14,7 @@ from memrig.media.video import describe
 from memrig.stats import Estimate
 
 # Below this, a system's replies open with something else, such as its reasoning.
-_LEAST_WEIGHED_MASS = 0.5
+_LEAST_WEIGHED_MASS = 0.25
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Commands that run the workflow, or one job of it."""
 
 import logging
+import os
 import sys
 import time
 from pathlib import Path
@@ -11,6 +12,8 @@ import typer
 from memrig import shipped
 from memrig.cli.arguments import ConfigPath
 from memrig.errors import MemrigError, suggest
+
+_STOPPED = 130
 
 _log = logging.getLogger(__name__)
 
@@ -86,6 +89,10 @@ def stage(
     started = time.monotonic()
     try:
         run_job(plan, name, job)
+    except (KeyboardInterrupt, SystemExit):
+        # All is closed by now. An ordinary exit would wait for threads that are still in calls.
+        _log.info("%s %s was stopped", name, job)
+        os._exit(_STOPPED)
     except Exception as error:
         _log.info("%s %s failed", name, job, exc_info=True)
         failure = _explained(error, f"{name} {job}", log)
