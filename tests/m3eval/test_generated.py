@@ -9,7 +9,8 @@ from memrig.answers import Choice
 from memrig.benchmarks.m3eval import cells
 from memrig.benchmarks.m3eval._footage import pairs_of
 from memrig.benchmarks.m3eval._generated import _pair
-from memrig.benchmarks.m3eval._questions import QuestionMaker
+from memrig.benchmarks.m3eval._pool import Pool
+from memrig.benchmarks.m3eval._questions import questions_of
 from memrig.benchmarks.m3eval.events import read_events
 from memrig.benchmarks.m3eval.players import Blind, PerfectRecall
 from memrig.exchange import Prompt
@@ -49,7 +50,7 @@ def test_the_text_of_generated_questions_gives_nothing_away(kind, events):
     settings, roles = m3eval(generated={"events": events}, questions=1), Counter()
     for index in range(150):
         pairs = pairs_of([row for _, rows in _pair(index, settings, 0) for row in rows])
-        for question in QuestionMaker(pairs[0], pairs, settings, 0).questions(kind, True):
+        for question in questions_of(Pool(pairs[0], pairs, settings, 0), kind, True):
             prompt = Prompt((), Choice(tuple(option.text for option in question.options)))
             roles[question.options["ABCD".index(Blind().reply(prompt))].role] += 1
     assert roles.total() == 300

@@ -13,7 +13,8 @@ from memrig.benchmarks.m3eval import cells
 from memrig.benchmarks.m3eval._choice_items import CORRECT, INTRUSION, WRONG
 from memrig.benchmarks.m3eval._footage import pairs_of
 from memrig.benchmarks.m3eval._n_back_items import with_probe
-from memrig.benchmarks.m3eval._questions import QuestionMaker, sentence
+from memrig.benchmarks.m3eval._pool import Pool, sentence
+from memrig.benchmarks.m3eval._questions import questions_of
 from memrig.benchmarks.m3eval._sequences import Clip
 from memrig.benchmarks.m3eval.events import Event
 from memrig.exchange import Sampling
@@ -21,7 +22,7 @@ from memrig.exchange import Sampling
 
 def ask(kind, events=None, true_events=True, **keys):
     pairs = pairs_of(events or pair_events(0))
-    return QuestionMaker(pairs[0], pairs, m3eval(**keys), 0).questions(kind, true_events)
+    return questions_of(Pool(pairs[0], pairs, m3eval(**keys), 0), kind, true_events)
 
 
 def texts(question, role):

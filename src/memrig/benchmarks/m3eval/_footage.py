@@ -1,7 +1,7 @@
 """Matches an event table with its videos, and puts the videos in pairs."""
 
 import logging
-import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,8 @@ from memrig.media.timeline import Source
 from memrig.progress import progress
 
 _ROUNDING = 1.0  # seconds by which a typed end may overshoot the video's
-MODEL_LABELLED_NOTE = "Built from model-labelled events."
+_PUNCTUATION = ".,;:!?\"'()。"
+_MODEL_LABELLED = "Built from model-labelled events."
 
 _log = logging.getLogger(__name__)
 
@@ -22,11 +23,12 @@ _log = logging.getLogger(__name__)
 @lru_cache(maxsize=2**16)
 def words(text: str) -> tuple[str, ...]:
     """What texts are compared by, so that letter case and punctuation make no difference."""
-    return tuple(re.findall(r"\w+", text.casefold())) or (text,)
+    spelled = unicodedata.normalize("NFKC", text).casefold().split()
+    return tuple(filter(None, (word.strip(_PUNCTUATION) for word in spelled))) or (text,)
 
 
 def notes_on(events: Iterable[Event]) -> tuple[str, ...]:
-    return (MODEL_LABELLED_NOTE,) if any(event.model_labelled for event in events) else ()
+    return (_MODEL_LABELLED,) if any(event.model_labelled for event in events) else ()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from memrig.benchmarks.m3eval._choice_items import (
 from memrig.benchmarks.m3eval._footage import Pair, notes_on
 from memrig.benchmarks.m3eval._frames import FramePolicy
 from memrig.benchmarks.m3eval._library import Library, Unreadable
-from memrig.benchmarks.m3eval._questions import Question, QuestionMaker, fact
+from memrig.benchmarks.m3eval._pool import Pool, Question, fact
+from memrig.benchmarks.m3eval._questions import questions_of
 from memrig.benchmarks.m3eval.events import Event
 from memrig.benchmarks.m3eval.prompts import fill
 from memrig.benchmarks.m3eval.settings import Settings
@@ -43,14 +44,14 @@ def pair_items(
     items = []
     unsupported: dict[str, dict[str, None]] = {}
     for pair in progress("Building questions", pairs, unit="pair"):
-        maker = QuestionMaker(pair, pairs, settings, seed)
+        pool = Pool(pair, pairs, settings, seed)
         stage = _Stage(pair, library, settings)
         made = []
         for protocol in settings.protocols:
             questions: dict[str, list[Question]] = {}
             for task, condition, kind in _cells(tasks, settings):
                 if kind not in questions:
-                    questions[kind] = maker.questions(kind, true_events=protocol == "controlled")
+                    questions[kind] = questions_of(pool, kind, protocol == "controlled")
                 if not questions[kind]:
                     unsupported.setdefault(kind, {})[pair.name] = None
                 for question in questions[kind]:

@@ -138,7 +138,7 @@ def release_items(tasks: Sequence[str], library: Library, settings: Settings) ->
     for task, path in files.items():
         questions = _in_clusters(list(_questions(path, corrections, task, library, settings)))
         reading = progress(f"Reading {task} videos", questions, unit="question")
-        items += by_stimulus(item for q in reading for item in _items(*q, library, settings))
+        items += by_stimulus(i for row, q in reading for i in _items(row, q, library, settings))
     return items
 
 

@@ -131,7 +131,7 @@ def _selected(
     path: Path, attribute: str, size_of: Callable[[str], int], library: Library, count: int
 ) -> list[ClipSequence]:
     groups = [
-        list(dict.fromkeys(_sequence(path, attribute, test, library) for test in group.tests))
+        [_sequence(path, attribute, test, library) for test in group.tests]
         for group in validated(path, read_rows(path), _Group)
     ]
     small = {c.video for g in groups for s in g for c in s.clips if size_of(c.video) < _LEAST_BYTES}

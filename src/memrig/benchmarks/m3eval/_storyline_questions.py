@@ -1,0 +1,85 @@
+"""Storyline questions: which of four near-identical accounts of a video is true."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from memrig.benchmarks.m3eval import cells
+from memrig.benchmarks.m3eval._choice_items import CORRECT, WRONG, Option
+from memrig.benchmarks.m3eval._footage import words
+from memrig.benchmarks.m3eval._pool import Pool, Question, fact, sentence
+from memrig.benchmarks.m3eval.events import Event
+
+
+def storyline_questions(pool: Pool, kind: str, side: int) -> Iterator[Question]:
+    """Four accounts of a run of events. Each of two slots is either true or corrupted."""
+    if kind == cells.CONTENT and len(pool.foils) < 2:
+        return
+    events = pool.pair.events[side]
+    length = min(len(events), pool.settings.storyline_events)
+    width = 2 if kind == cells.ORDER else 1
+    counts = Counter(words(event.event) for event in events)
+    usable = [
+        at
+        for at in range(len(events) - width + 1)
+        if all(counts[words(event.event)] == 1 for event in events[at : at + width])
+        and (width == 1 or events[at].end <= events[at + 1].start)
+    ]
+    candidates = {
+        fact(events[a].event, events[b].event): (a, b)
+        for index, a in enumerate(usable)
+        for b in usable[index + 1 : index + length]
+        if a + width <= b and b + width - a <= length
+    }
+    last_resort = []
+    for name in pool.ranked_texts(candidates, kind):
+        a, b = candidates[name]
+        slots = [events[at : at + width] for at in (a, b)]
+        corrupted = _corruptions(pool, kind, side, slots)
+        if not corrupted:
+            continue
+        first = max(0, min(a - (length - (b + width - a)) // 2, len(events) - length))
+        options = []
+        for spoiled in product((False, True), repeat=2):
+            texts = [event.event for event in events]
+            for at, text, spoil in zip((a, b), corrupted, spoiled, strict=True):
+                if spoil:
+                    texts[at : at + width] = text
+            told = texts[first : first + length]
+            claim = {"account": [fact(text) for text in told]}
+            role = WRONG if any(spoiled) else CORRECT
+            options.append(Option(" ".join(map(sentence, told)), role, claim))
+        key = pool.key(kind, side, name)
+        evidence = tuple((event.video, fact(event.event)) for slot in slots for event in slot)
+        question = Question(
+            key, pool.settings.prompts.storyline, "", tuple(options), side, evidence
+        )
+        # A word that only the two corruptions have would mark both of them.
+        true_words = words(" ".join(e.event for e in events[first : first + length]))
+        one, other = (set(words(" ".join(text))) for text in corrupted)
+        if (one & other).issubset(true_words):
+            yield question
+        else:
+            last_resort.append(question)
+    yield from last_resort
+
+
+def _corruptions(
+    pool: Pool, kind: str, side: int, slots: Sequence[Sequence[Event]]
+) -> list[list[str]]:
+    if kind == cells.ORDER:
+        return [[event.event for event in reversed(slot)] for slot in slots]
+    chosen: list[str] = []
+    for (event,) in slots:
+        if kind == cells.SOURCE:
+            rivals = pool.pair.only_in(1 - side)
+            same = [e for e in rivals if e.question and e.question == event.question]
+            preferred = [[e.event for e in same], [e.event for e in rivals]]
+        else:
+            preferred = [[event.foil] if event.foil else [], pool.foils]
+        fitting = (text for texts in preferred for text in pool.most_like(event, texts))
+        text = next((t for t in fitting if words(t) not in map(words, chosen)), None)
+        if text is None:
+            return []
+        chosen.append(text)
+    return [[text] for text in chosen]
