@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.outside import shared
+from support.outside import REPOSITORY, shared
 
 from memrig.errors import MemrigError
 from memrig.tables import MAX_BYTES, MAX_CELLS, as_text, read_table, write_table
@@ -93,13 +93,37 @@ def test_lines_are_counted_as_an_editor_does(saved):
         ('video_id,start,note\n1,2,"open\n3,4,x\n', "line 2: a quoted cell"),
         ("video_id,start\ncaf\xe9,1\n".encode("cp1252"), "line 2: the text is not UTF-8"),
         ("video_id,start\n".encode("utf-16"), "not UTF-8"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"old \.xls"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"not a readable \.xls file, or has a password"),
         (b"PK\x03\x04 cut off", r"not a readable \.xlsx"),
     ],
 )
 def test_unusable_files_are_named_with_the_cause(saved, content, message):
     with pytest.raises(MemrigError, match=rf"events\.csv.*{message}"):
         events(saved(content))
+
+
+def test_legacy_workbook():
+    """The file has a title row, an empty row, an empty sheet and a hidden rival sheet."""
+    rows = read_table(REPOSITORY / "tests/data/cells.xls", ["kind", "v"])
+    row = {row.text("kind"): row for row in rows}
+    assert [row[kind].text("v") for kind in ("whole", "padded", "text", "blank")] == [
+        *("7", "007", "café 猫", "")
+    ]
+    assert row["fraction"].number("v") == 1.234
+    assert (row["true"].flag("v"), row["false"].flag("v")) == (True, False)
+    assert (row["time"].seconds("v"), row["long time"].seconds("v")) == (75.5, 90001)
+    faults = {"hours": "1 h 15 min", "date": "'2025-05-07', which is not", "error": "#DIV/0!"}
+    for kind, message in faults.items():
+        with pytest.raises(MemrigError, match=rf"cells\.xls, line {row[kind].line}: .*{message}"):
+            row[kind].seconds("v")
+    assert rows[0].line == 4
+
+
+def test_a_legacy_workbook_cut_short_is_named(saved, capsys):
+    content = (REPOSITORY / "tests/data/cells.xls").read_bytes()
+    with pytest.raises(MemrigError, match=r"cut\.xls is not a readable \.xls"):
+        read_table(saved(content[:2000], "cut.xls"), ["v"])
+    assert capsys.readouterr().out == ""
 
 
 def test_missing_file_and_rival_sheets(tmp_path, workbook):

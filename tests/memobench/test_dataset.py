@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 from memobench.rig import clips_of, settings, small_dataset, write_rows
-from support.outside import shared
+from support.outside import REPOSITORY, shared
 from support.videos import numbered_video
 
 from memrig.errors import MemrigError
@@ -75,6 +75,8 @@ def test_real_selected_keeps_only_available_clips(tmp_path):
     (tmp_path / "Real_Selected.xls").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600))
     with pytest.raises(MemrigError, match=r"Real_Selected\.xls"):
         clips_of(settings(tmp_path), tmp_path)
+    shutil.copy(REPOSITORY / "tests/data/Real_Selected.xls", tmp_path)  # 7 no, 10 Yes, 11 yes
+    assert list(clips_of(settings(tmp_path), tmp_path)) == ["010", "011"]
     write_rows(tmp_path / "Real_Selected.csv", ("ID", "Availability"), (7, "YES"), (10, "no"))
     assert list(clips_of(settings(tmp_path), tmp_path)) == ["007"]
 

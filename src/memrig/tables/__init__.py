@@ -1,4 +1,4 @@
-"""The one reader of users' tables (CSV, TSV, xlsx), and the CSV writer that it can read back."""
+"""The one reader of users' tables (CSV, TSV, xlsx, xls), and the CSV writer that it reads back."""
 
 import csv
 import io

@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -16,19 +16,24 @@ from memrig.errors import MemrigError, listing
 from memrig.tables._cells import SAVE_AS, Cell, Line, text_cell
 from memrig.tables._header import Wanted
 
-MAX_BYTES = 32 * 2**20  # of a text file, or of an xlsx file once unpacked
+MAX_BYTES = 32 * 2**20  # of a text or xls file, or of an xlsx file once unpacked
 MAX_CELLS = 2_000_000
 _HEADER_ROWS = 50  # how many filled rows are searched for the header
 _SPLIT_IT = "Remove what is not needed, or split the table into several files."
 
 _Table = tuple[str, Line, Iterable[Line]]
+_Sheets = dict[str, list[Line]]  # the filled rows of each visible sheet
 
 
 def load(path: Path, wanted: Wanted) -> _Table:
     """How to cite a line of the file, its header, and the filled lines below that."""
     content = _content(path)
-    read = _workbook_table if content.startswith(b"PK\x03\x04") else _text_table
-    return read(path, content, wanted)
+    if content.startswith(b"PK\x03\x04"):
+        return _workbook_table(path, _xlsx_sheets, content, wanted, "a readable .xlsx file")
+    if content.startswith(b"\xd0\xcf\x11\xe0"):  # an .xlsx with a password starts so too
+        kind = "a readable .xls file, or has a password"
+        return _workbook_table(path, _xls_sheets, content, wanted, kind)
+    return _text_table(path, content, wanted)
 
 
 def _content(path: Path) -> bytes:
@@ -38,8 +43,6 @@ def _content(path: Path) -> bytes:
     except OSError as error:
         raise MemrigError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
     _check_size(path, len(content))
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise MemrigError(f"{path} is an old .xls workbook, or has a password.", SAVE_AS)
     return content
 
 
@@ -98,15 +101,15 @@ def _text_table(path: Path, content: bytes, wanted: Wanted) -> _Table:
     return place, header, islice(_filled(path, lines(separator, header[0] - 1, True)), 1, None)
 
 
-def _workbook_table(path: Path, content: bytes, wanted: Wanted) -> _Table:
+def _workbook_table(
+    path: Path, read: Callable[[Path, bytes], _Sheets], content: bytes, wanted: Wanted, kind: str
+) -> _Table:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
-        sheets = _sheets(path, content)
+        sheets = {name: rows for name, rows in read(path, content).items() if rows}
     except MemrigError:
         raise
-    except Exception as error:  # openpyxl lets through whatever a damaged file makes it raise
-        raise MemrigError(f"{path} is not a readable .xlsx file ({error}).", SAVE_AS) from error
+    except Exception as error:  # the libraries let through whatever a damaged file makes them raise
+        raise MemrigError(f"{path} is not {kind} ({error}).", SAVE_AS) from error
     headers = {name: max(rows[:_HEADER_ROWS], key=wanted.fit) for name, rows in sheets.items()}
     fitting = [name for name in headers if wanted.fit(headers[name])[0] == len(wanted.required)]
     if len(fitting) > 1:
@@ -120,35 +123,71 @@ def _workbook_table(path: Path, content: bytes, wanted: Wanted) -> _Table:
     return place, header, [line for line in sheets[name] if line[0] > header[0]]
 
 
-def _sheets(path: Path, content: bytes) -> dict[str, list[Line]]:
-    """The filled rows of each visible sheet that has any."""
+def _xlsx_sheets(path: Path, content: bytes) -> _Sheets:
     import openpyxl  # slow to import, and most tables are text
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        _check_size(path, sum(member.file_size for member in archive.infolist()))
 
     def lines(stored: Any, typed: Any) -> Iterator[Line]:
         for sheet in stored, typed:
             sheet.reset_dimensions()  # some writers state a size that cuts rows off
         for line, rows in enumerate(zip(stored.rows, typed.rows, strict=True), start=1):
-            yield line, [_sheet_cell(*cells) for cells in zip(*rows, strict=True)]
+            yield line, [_xlsx_cell(*cells) for cells in zip(*rows, strict=True)]
 
     def book(data_only: bool) -> Any:
         return closing(openpyxl.load_workbook(io.BytesIO(content), True, data_only=data_only))
 
     with warnings.catch_warnings(action="ignore"), book(True) as stored, book(False) as typed:
         visible = [sheet for sheet in stored.worksheets if sheet.sheet_state == "visible"]
-        sheets = {s.title: list(_filled(path, lines(s, typed[s.title]))) for s in visible}
-    return {name: rows for name, rows in sheets.items() if rows}
+        return {s.title: list(_filled(path, lines(s, typed[s.title]))) for s in visible}
 
 
-def _sheet_cell(stored: Any, typed: Any) -> Cell:
+def _xlsx_cell(stored: Any, typed: Any) -> Cell:
     value = stored.value
     if value is None:
         uncomputed = typed.data_type == "f" and stored.data_type == "n"
         return Cell("", fault="is a formula that was never calculated" if uncomputed else "")
     if stored.data_type == "e":
-        return Cell(value, fault=f"is the spreadsheet error {value}")
+        return _error_cell(value)
+    return _stored_cell(value, stored.number_format or "")
+
+
+def _xls_sheets(path: Path, content: bytes) -> _Sheets:
+    import xlrd
+    from openpyxl.styles.numbers import is_timedelta_format
+    from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+
+    book = xlrd.open_workbook(
+        file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+    )
+
+    def cell(stored: Any) -> Cell:
+        value = stored.value
+        if stored.ctype == xlrd.XL_CELL_ERROR:
+            return _error_cell(xlrd.error_text_from_code[value])
+        if stored.ctype == xlrd.XL_CELL_BOOLEAN or isinstance(value, str):
+            return text_cell(value if isinstance(value, str) else str(bool(value)))
+        shown_as = book.format_map[book.xf_list[stored.xf_index].format_key].format_str or ""
+        if stored.ctype == xlrd.XL_CELL_DATE:  # as an .xlsx gives it, so that both read alike
+            epoch = MAC_EPOCH if book.datemode else WINDOWS_EPOCH
+            value = from_excel(value, epoch, is_timedelta_format(shown_as))
+        return _stored_cell(value, shown_as)
+
+    def lines(sheet: Any) -> Iterator[Line]:
+        for line, row in enumerate(sheet.get_rows(), start=1):
+            yield line, [cell(stored) for stored in row]
+
+    return {s.name: list(_filled(path, lines(s))) for s in book.sheets() if not s.visibility}
+
+
+def _error_cell(code: str) -> Cell:
+    return Cell(code, fault=f"is the spreadsheet error {code}")
+
+
+def _stored_cell(value: object, shown_as: str) -> Cell:
     if isinstance(value, str | bool):
         return text_cell(str(value))
-    shown_as = stored.number_format or ""
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, int | float) and float(value).is_integer():
