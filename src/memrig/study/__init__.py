@@ -1,0 +1,1 @@
+"""Exports items as a static page on which people take them."""

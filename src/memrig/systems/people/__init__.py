@@ -1,0 +1,1 @@
+"""The answers that people gave in a study, as a system."""
