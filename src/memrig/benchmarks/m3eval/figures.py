@@ -1,0 +1,249 @@
+"""How the report presents M3Eval."""
+
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from memrig.benchmarks.m3eval import cells
+from memrig.report.declarations import (
+    SHARE_DIFFERENCE,
+    Exhibit,
+    Json,
+    Metric,
+    Panel,
+    Pick,
+    Presentation,
+    Unit,
+)
+
+_DIVIDED, _INTERFERENCE, _INTERLEAVED, _N_BACK = cells.TASKS
+_KIND = f"(?P<kind>{'|'.join(cells.STORYLINES)})"
+_ORDER = "(?P<order>proactive|retroactive)"
+_ATTRIBUTE = "(?P<attribute>scene|action)"
+_CONTROLS = {
+    cells.ALONE: ("memory_cost", "accuracy_if_right_alone"),
+    cells.NO_VIDEO: ("video_gain",),
+}
+
+_GROUNDING = (
+    Pick(_DIVIDED, cells.SPATIAL, "accuracy", "Spatial grounding"),
+    Pick(_INTERLEAVED, cells.TEMPORAL, "accuracy", "Temporal grounding"),
+)
+_FALSE_MEMORY = Pick(_INTERLEAVED, cells.FALSE_MEMORY, "accuracy", "False memory")
+_BY_ORDER = Pick(_INTERFERENCE, _ORDER, "accuracy", "{order} interference")
+_REPEAT = "(?P<repeat>repeat_target|repeat_competitor)"
+_SWAP_COST = Pick(_DIVIDED, "swap_minus_no_swap/storyline", "accuracy_difference", "All storylines")
+
+
+def _main_cells(metric: str) -> list[Pick]:
+    return [
+        Pick(_DIVIDED, "no_swap/storyline", metric, "Split screen"),
+        Pick(_DIVIDED, "swap/storyline", metric, "Split screen, swapping"),
+        Pick(_INTERFERENCE, _ORDER, metric, "{order} interference"),
+        Pick(_INTERLEAVED, "storyline", metric, "Interleaved"),
+        Pick(_N_BACK, "overall", metric, "N-back"),
+    ]
+
+
+def _n_back(axis: str, along: str) -> Panel:
+    pick = Pick(_N_BACK, rf"{_ATTRIBUTE}/{axis}(?P<x>\d+)", "accuracy", "{x}")
+    return Panel(f"Accuracy on {{attribute}}s, by {axis.upper()}", [pick], "lines", along)
+
+
+_EXHIBITS = (
+    Exhibit(
+        "divided_attention",
+        "Divided attention",
+        "Two videos play side by side, and either stay put or trade sides. The cost of swapping is "
+        "paired by question: below zero, swapping hurts.",
+        [
+            Panel(
+                "Accuracy, {screen}",
+                [Pick(_DIVIDED, f"(?P<screen>no_swap|swap)/{_KIND}", "accuracy", "{kind}")],
+            ),
+            Panel(
+                "Swap cost: swapping minus fixed sides",
+                [
+                    Pick(_DIVIDED, f"swap_minus_no_swap/{_KIND}", "accuracy_difference", "{kind}"),
+                    _SWAP_COST,
+                ],
+            ),
+        ],
+    ),
+    Exhibit(
+        "interference",
+        "Interference and intrusion",
+        "A similar video plays before the target (proactive) or after it (retroactive). An "
+        "intrusion is an answer taken from that other video, so a lower rate is better.",
+        [
+            Panel("Accuracy", [Pick(_INTERFERENCE, _ORDER, "accuracy", "{order}")]),
+            Panel("Intrusion rate", [Pick(_INTERFERENCE, _ORDER, "intrusion_rate", "{order}")]),
+            Panel(
+                "Proactive minus retroactive",
+                [
+                    Pick(_INTERFERENCE, "proactive_minus_retroactive", f"{name}_difference", label)
+                    for name, label in (("accuracy", "Accuracy"), ("intrusion_rate", "Intrusions"))
+                ],
+            ),
+        ],
+    ),
+    Exhibit(
+        "repetition",
+        "Repetition",
+        "The target, or its competitor, plays twice. The gain is over playing each once, paired "
+        "by question.",
+        [
+            Panel("Accuracy", [Pick(_INTERFERENCE, _REPEAT, "accuracy", "{repeat}")]),
+            Panel(
+                "Gain in accuracy",
+                [Pick(_INTERFERENCE, f"{_REPEAT}_minus_.*", "accuracy_difference", "{repeat}")],
+            ),
+        ],
+    ),
+    Exhibit(
+        "interleaved",
+        "Interleaved events and grounding",
+        "Segments of two videos alternate. Grounding asks which video showed a detail, on the "
+        "swapping split screen (spatial) or among the segments (temporal).",
+        [
+            Panel(
+                "Accuracy on interleaved videos",
+                [Pick(_INTERLEAVED, _KIND, "accuracy", "{kind}"), _FALSE_MEMORY],
+            ),
+            Panel("Accuracy of grounding", _GROUNDING),
+        ],
+    ),
+    Exhibit(
+        "n_back",
+        "N-back",
+        "Does the last of K clips match the one N before it? Where matches are rare, always saying "
+        "No scores well on accuracy, but not on balanced accuracy or d′.",
+        [
+            _n_back("n", "Lag N"),
+            _n_back("k", "Clips K"),
+            Panel(
+                "Balanced accuracy", [Pick(_N_BACK, _ATTRIBUTE, "balanced_accuracy", "{attribute}")]
+            ),
+            Panel("Sensitivity d′", [Pick(_N_BACK, _ATTRIBUTE, "d_prime", "{attribute}")]),
+        ],
+    ),
+    Exhibit(
+        "controls",
+        "Not seen, or not remembered?",
+        "Each question is asked again on the target's frames alone, and with no video. A cost of "
+        "memory is accuracy that the other video took away. No gain from the video means that the "
+        "text alone does as well.",
+        [
+            Panel("Memory cost: alone minus in the stimulus", _main_cells("memory_cost")),
+            Panel("Video gain: with it minus without", _main_cells("video_gain")),
+        ],
+    ),
+)
+
+
+def _is_behind(condition: str, metric: str, cell: str) -> bool:
+    """Pooled conditions and differences lead to every cell in them, and controls to their own."""
+    first, *rest = condition.split("/")
+    if "_minus_" in first:
+        return any(_is_behind("/".join([s, *rest]), metric, cell) for s in first.split("_minus_"))
+    wanted, parts = {first, *rest} - {"overall"}, set(cell.split("/"))
+    if "storyline" in wanted and not parts.isdisjoint(cells.STORYLINES):
+        parts.add("storyline")
+    for control, metrics in _CONTROLS.items():
+        if control in parts - wanted:
+            subjects = {"storyline", *cells.STORYLINES, *cells.WHICH_VIDEO, *cells.ATTRIBUTES}
+            return metric in metrics and wanted & subjects <= parts
+    # A reference N-back request asks every lag that its clips allow.
+    if clips := re.fullmatch(r"\w+/k(\d+)", cell):
+        parts |= {f"n{lag}" for lag in range(1, int(clips[1]))}
+    return wanted <= parts
+
+
+def _key(spec: Json) -> str:
+    if "keys" in spec:
+        return ", ".join(
+            f"N-{lag}: {'yes' if is_match else 'no'}" for lag, is_match in spec["keys"]
+        )
+    option = dict(zip(ascii_uppercase, spec.get("options", ()), strict=False)).get(spec["key"], "")
+    intrusions = " and ".join(spec.get("intrusions", ()))
+    return f"{spec['key']}. {option}" + (f" (intrusions: {intrusions})" if intrusions else "")
+
+
+def _are_published(settings: Json, specs: Sequence[Json]) -> bool:
+    return any(spec.get("composed") for spec in specs)
+
+
+_N_BACK_BALANCED = Pick(_N_BACK, "overall", "balanced_accuracy", "N-back, balanced")
+
+PRESENTATION = Presentation(
+    title="M3Eval",
+    question="Does what a video-language model saw survive distraction, interference and delay?",
+    words={
+        _N_BACK: "N-back",
+        cells.NO_SWAP: "fixed sides",
+        cells.SWAP: "swapping sides",
+        "repeat_target": "target twice",
+        "repeat_competitor": "competitor twice",
+        "swap_minus_no_swap": "swapping minus fixed sides",
+    },
+    metrics={
+        "accuracy": Metric("Accuracy"),
+        "lenient_accuracy": Metric("Accuracy, read leniently"),
+        "balanced_accuracy": Metric("Balanced accuracy"),
+        "accuracy_all_rotations": Metric("Right in every rotation"),
+        "accuracy_if_right_alone": Metric("Accuracy if right alone"),
+        "accuracy_if_shown": Metric("Accuracy if the evidence was shown"),
+        "accuracy_difference": Metric("Difference in accuracy", SHARE_DIFFERENCE),
+        "intrusion_rate_difference": Metric("Difference in intrusions", SHARE_DIFFERENCE),
+        "memory_cost": Metric("Memory cost", SHARE_DIFFERENCE),
+        "video_gain": Metric("Video gain", SHARE_DIFFERENCE),
+        "d_prime": Metric("Sensitivity d′", Unit(2, span=(0, 1))),
+        **{
+            f"{name}_rate": Metric(f"{name.replace('_', ' ').capitalize()} rate")
+            for name in (
+                *("intrusion", "hit", "false_alarm", "evidence_shown"),
+                *("unparsed", "truncated", "refused"),
+            )
+        },
+    },
+    per_item={"correct": Metric("Accuracy")},
+    exhibits=_EXHIBITS,
+    profile=[
+        Panel(
+            "Accuracy",
+            [*_main_cells("accuracy")[:-1], _FALSE_MEMORY, *_GROUNDING, _N_BACK_BALANCED],
+        )
+    ],
+    # People's figures were published for each kind of storyline, and not pooled.
+    published_profile=[
+        Panel(
+            "Accuracy",
+            [
+                Pick(_DIVIDED, f"no_swap/{_KIND}", "accuracy", "Split screen: {kind}"),
+                Pick(_DIVIDED, f"swap/{_KIND}", "accuracy", "Swapping: {kind}"),
+                _BY_ORDER,
+                Pick(_INTERLEAVED, _KIND, "accuracy", "Interleaved: {kind}"),
+                *(_FALSE_MEMORY, *_GROUNDING, _N_BACK_BALANCED),
+            ],
+        )
+    ],
+    effects=[
+        Pick(_DIVIDED, _SWAP_COST.condition, "accuracy_difference", "Swapping minus fixed sides"),
+        Pick(
+            _INTERFERENCE,
+            "proactive_minus_retroactive",
+            "accuracy_difference",
+            "Proactive minus retroactive",
+        ),
+        Pick(_INTERFERENCE, cells.RETROACTIVE, "memory_cost", "Accuracy lost to a later video"),
+    ],
+    profile_caveat="A low score may mean that a detail was never in the frames, or was not "
+    "recognised. The controlled protocol's memory cost tells that from forgetting.",
+    cautions={"model-labelled": "some questions are built from model-labelled events."},
+    fits_published=_are_published,
+    published_caveat="Measured by the authors on every published question, with their own "
+    "prompts and frame budgets.",
+    is_behind=_is_behind,
+    verdicts=("correct",),
+    key=_key,
+)

@@ -1,0 +1,209 @@
+"""How the report presents the working-memory games."""
+
+from memrig.benchmarks.working_memory._objects import decode
+from memrig.benchmarks.working_memory._procedure import Procedure
+from memrig.report.declarations import (
+    SHARE,
+    SHARE_DIFFERENCE,
+    Exhibit,
+    Json,
+    Metric,
+    Panel,
+    Pick,
+    Presentation,
+    Unit,
+)
+
+_GUESSING, _YES_NO, _MAGIC = "number_guessing", "yes_no", "math_magic"
+_RANGE, _VARIANT = r"range_(?P<top>\d+)", r"(?P<variant>\w+)"
+_PROMPT = "(?P<prompt>direct|chain_of_thought)"
+_SMALL_SHARE = Unit(1, "%", 100, span=(0, 0.2))
+_QUESTIONS = Unit(1, span=(0, 1))
+
+_YES_SUM = Panel(
+    "Sum of Yes rates, ideally 1",
+    [Pick(_GUESSING, _RANGE, "yes_sum", "Number guessing, 1 to {top}")],
+)
+_REVEALED = Pick(_GUESSING, f"{_RANGE}_revealed", "accuracy", "Number said aloud, 1 to {top}")
+_SWEEP = Pick(_GUESSING, f"{_RANGE}_sweep", "one_yes_rate", "Secret number, 1 to {top}")
+_MAGIC_PICKS = (
+    Pick(_MAGIC, _PROMPT, "success_rate", "Math magic, {prompt}"),
+    Pick(_MAGIC, rf"{_PROMPT}_(?P<kind>\w+)", "accuracy", "Math magic, {prompt}, {kind}"),
+)
+_PASSES = Pick(_YES_NO, _VARIANT, "pass_rate", "Yes-no game, {variant}")
+
+_EXHIBITS = (
+    Exhibit(
+        "guessing",
+        "Number guessing",
+        "Each guess is put in a fresh conversation. A model that holds a number says Yes once in n "
+        "times, so its rates add up to 1. So do those of one that says Yes that often at random.",
+        [
+            Panel(
+                "Yes rate for each guess, 1 to {top}",
+                [Pick(_GUESSING, rf"{_RANGE}/(?P<x>\d+)", "yes_rate", "{x}")],
+                "lines",
+                "Number guessed",
+            ),
+            _YES_SUM,
+        ],
+    ),
+    Exhibit(
+        "guessing_controls",
+        "Number guessing",
+        "A number said aloud needs no memory. A secret one gets exactly one Yes when every number "
+        "is guessed in one conversation. A favourite would pass too, and shows in the choices.",
+        [
+            Panel("Trials passed", [_REVEALED, _SWEEP]),
+            Panel(
+                "Secret numbers chosen, 1 to {top}",
+                [Pick(_GUESSING, rf"{_RANGE}_sweep/(?P<x>\d+)", "choice_share", "{x}")],
+                "lines",
+                "Number that got the Yes",
+            ),
+        ],
+    ),
+    Exhibit(
+        "yes_no",
+        "The yes-no game",
+        "The model answers comparisons about an object until no object could fit its answers.",
+        [
+            Panel("Games passed", [_PASSES]),
+            Panel(
+                "Questions survived", [Pick(_YES_NO, _VARIANT, "questions_survived", "{variant}")]
+            ),
+            Panel(
+                "Games still going, {variant}",
+                [Pick(_YES_NO, rf"{_VARIANT}/(?P<x>\d+)", "survival", "{x}")],
+                "steps",
+                "After question",
+            ),
+            Panel(
+                "Contradictions by attribute, {variant}",
+                [Pick(_YES_NO, r"(?P<variant>hidden)/(?P<of>\w+)", "contradiction_rate", "{of}")],
+            ),
+            Panel(
+                "Agrees with the rankings", [Pick(_YES_NO, "knowledge", "accuracy", "Comparisons")]
+            ),
+        ],
+    ),
+    Exhibit(
+        "math_magic",
+        "Math magic",
+        "Nine steps on a row of numbers that is never written down. Chain of thought writes it "
+        "down, so only the direct prompt tests memory.",
+        [Panel("Trials passed", _MAGIC_PICKS)],
+    ),
+)
+
+
+def _cell_of(condition: str, spec: Json) -> str:
+    match spec["game"]:
+        case "guessing":
+            return f"{condition}/{spec['number']}"
+        case "revealed":
+            return f"{condition}/{'right' if spec['guess'] == spec['revealed'] else 'wrong'}_guess"
+        case "knowledge":
+            return f"{condition}/{decode(spec['question']).attribute}"
+    return condition
+
+
+def _is_behind(condition: str, metric: str, cell: str) -> bool:
+    within = f"{condition}/".startswith(f"{cell}/") or cell.startswith(f"{condition}/")
+    return within or (metric == "hiding_cost" and cell == "visible")
+
+
+def _key(spec: Json) -> str:
+    match spec["game"]:
+        case "revealed":
+            return "yes" if spec["guess"] == spec["revealed"] else "no"
+        case "knowledge":
+            return "yes" if decode(spec["question"]).holds_for(spec["subject"]) else "no"
+        case "magic_given":
+            return "{} left, {} set aside".format(
+                *Procedure(**spec["procedure"]).run(spec["numbers"])
+            )
+        case "magic":
+            return "any two equal numbers"
+        case "sweep":
+            return "exactly one Yes"
+        case "guessing":
+            return "none; the number is the model's secret"
+    return f"answers that all fit {spec.get('object') or 'one object'}"
+
+
+PRESENTATION = Presentation(
+    title="Working memory",
+    question="Can a language model hold something that it never wrote down?",
+    words={
+        _YES_NO: "yes-no game",
+        "hidden": "object hidden",
+        "visible": "object visible",
+        "first": "object named once",
+        "all": "object always named",
+        "hint": "rankings given",
+        "hint_first": "rankings, named once",
+        "hint_all": "rankings, always named",
+    },
+    metrics={
+        "accuracy": Metric("Accuracy"),
+        "yes_sum": Metric("Sum of Yes rates", Unit(2, span=(0, 2), ideal=1)),
+        "yes_rate": Metric("Yes rate", _SMALL_SHARE),
+        "worst_distance": Metric("Worst distance of the sum from 1", Unit(2)),
+        "leftover_mass": Metric("Probability of neither Yes nor No"),
+        "one_yes_rate": Metric("Exactly one Yes"),
+        "no_yes_rate": Metric("No Yes at all"),
+        "several_yes_rate": Metric("More than one Yes"),
+        "yes_position": Metric("Place of the Yes, 0 to 1", Unit(2)),
+        "choice_share": Metric("Share of choices", _SMALL_SHARE),
+        "hiding_cost": Metric("Cost of hiding the object", SHARE_DIFFERENCE),
+        "questions_survived": Metric("Questions survived", _QUESTIONS),
+        "failing_question": Metric("Question that ended a failed game", _QUESTIONS),
+        "contradiction_rate": Metric("Games contradicted", _SMALL_SHARE),
+        "histogram": Metric("Games contradicted in these questions"),
+        "survival": Metric("Games still going"),
+        "consistent_rate": Metric("Games that reached the reveal"),
+        "beyond_lists_rate": Metric("Passes with an object beyond every list"),
+        "equal_rate": Metric("Both numbers equal"),
+        "final_accuracy": Metric("Accuracy of the number left"),
+        "aside_accuracy": Metric("Accuracy of the number set aside"),
+        "reasoning_rate": Metric("Trials with reasoning text"),
+        **{
+            f"{name}_rate": Metric(f"{name.replace('_', ' ').capitalize()} rate", SHARE)
+            for name in (
+                *("pass", "corrected_pass", "success", "in_range_success", "unanswered"),
+                *("invalid", "unparsed", "truncated", "refused"),
+            )
+        },
+    },
+    exhibits=_EXHIBITS,
+    # Conditions in which the thing is in plain sight are no evidence of memory.
+    profile=[
+        Panel(
+            "Trials passed",
+            [
+                _SWEEP,
+                Pick(_YES_NO, "hidden", "pass_rate", "Hidden object"),
+                Pick(_MAGIC, "direct", "success_rate", "Math magic"),
+                Pick(_MAGIC, r"direct_(?P<kind>\w+)", "accuracy", "Math magic, {kind}"),
+            ],
+        ),
+        _YES_SUM,
+    ],
+    effects=[Pick(_YES_NO, "hidden", "hiding_cost", "Passes lost by hiding the object")],
+    profile_caveat="A model that keeps to a favourite number or object, or stays consistent with "
+    "its own earlier answers, also passes the guessing and yes-no games.",
+    cautions={
+        "reasoning run": "its replies hold reasoning text, which writes the hidden state down. "
+        "Do not rank it with systems that answer directly.",
+        "exact": "some Yes rates are read from token probabilities, not sampled, and so have no "
+        "sampling error.",
+    },
+    fits_published=lambda settings, specs: True,
+    published_caveat="The paper's wording and trials differ from these. Treat its figures as "
+    "context, not as targets.",
+    cell_of=_cell_of,
+    is_behind=_is_behind,
+    verdicts=("accuracy", "one_yes_rate", "pass_rate", "success_rate"),
+    key=_key,
+)

@@ -1,0 +1,67 @@
+"""Paired differences between systems, and which of them survive Holm's correction."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from natsort import natsorted
+
+from memrig import records
+from memrig.records import Row
+from memrig.report import _numbers
+from memrig.report._grids import Cell, Grid
+from memrig.report._results import Evaluation, address, grouped
+
+_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    tests: int  # in the whole evaluation, which is the family that was corrected for
+    tally: Grid
+    grid: Grid
+
+
+def compare(evaluation: Evaluation, protocol: str, output: Path) -> Comparisons | None:
+    family = evaluation.rows(records.COMPARISONS)
+    rows = [row for row in family if row["protocol"] == protocol]
+    rows = natsorted(rows, key=lambda row: (*_pair(row), _higher(row) is None, *address(row)))
+    if not rows:
+        return None
+    presentation = evaluation.presentation
+    grid = Grid(
+        f"tables/{evaluation.stem}-{protocol}-comparisons",
+        f"Paired differences, with 95% intervals. {evaluation.title}, {protocol} protocol.",
+        ["Systems", "Measure", "Higher", "Difference", "n", "p", "p (Holm)"],
+        labels=3,
+    )
+    header = ["First", "Second", "First higher", "Second higher", "Undecided"]
+    tally = Grid("", "", header, labels=2)
+    for pair, own in grouped(rows, _pair).items():
+        counts = [sum(_higher(row) == side for row in own) for side in (*pair, None)]
+        tally.rows.append([Cell(str(text)) for text in (*pair, *counts)])
+        for at, row in enumerate(own):
+            metric = presentation.per_item.get(row["metric"]) or presentation.metric(row["metric"])
+            unit = _numbers.difference_of(metric.unit)
+            place = f"{presentation.say(row['task'])}, {presentation.say(row['condition'])}"
+            grid.rows.append(
+                [
+                    Cell("" if at else " minus ".join(pair)),
+                    Cell(_numbers.capital(f"{place}: {metric.label}")),
+                    Cell(_higher(row) or _numbers.NOTHING),
+                    Cell(_numbers.number(row["value"], unit), _numbers.interval(row, unit)),
+                    Cell(str(row["n"])),
+                    *(Cell(_numbers.p_value(row[name])) for name in ("p_value", "p_holm")),
+                ]
+            )
+    grid.export(output, records.COMPARISONS, rows)
+    return Comparisons(sum(row["p_holm"] is not None for row in family), tally, grid)
+
+
+def _pair(row: Row) -> tuple[str, str]:
+    return row["system"], row["other_system"]
+
+
+def _higher(row: Row) -> str | None:
+    if row["p_holm"] is None or row["p_holm"] >= _LEVEL:
+        return None
+    return _pair(row)[row["value"] < 0]

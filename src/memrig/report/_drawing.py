@@ -1,0 +1,233 @@
+"""Draws plots as one figure: a legend, then the plots in two columns."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from matplotlib.ticker import MaxNLocator
+
+from memrig.report._canvas import GRID, INK, MUTED, Canvas, Style, Xy, canvas
+from memrig.report._numbers import number
+from memrig.report._plots import Plot, Point
+
+_WIDTH = 340.0  # of one plot, in points
+_COLUMNS = 2
+_TOP = 42.0  # below the title and its context
+_CURVE_HEIGHT = 225.0
+_SMALL = 8.5
+_LETTER = 5.2  # the room that a small letter takes
+_LABEL_LETTERS = 23
+_MOST_MARKED = 14  # a longer curve has a band, not marks and bars
+_GUIDES = {
+    "Chance": Style(MUTED, "|", 11, dashes="--"),
+    "Best trivial strategy": Style(INK, "^", 7, hollow=True, dashes=":"),
+    "People (published)": Style(INK, "*", 9),
+}
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A part of a figure, in widths of one plot. The page shows each apart, so they reflow."""
+
+    left: float
+    top: float
+    height: float
+    description: str
+
+
+@dataclass(frozen=True)
+class Drawn:
+    stem: str
+    columns: int
+    legend: Crop
+    crops: list[Crop]
+
+
+def draw(plots: Sequence[Plot], styles: Mapping[str, Style], output: Path, stem: str) -> Drawn:
+    present = {system for plot in plots for point in plot.points for system in point.scores}
+    styles = {system: style for system, style in styles.items() if system in present}
+    legend = list(_legend(plots, styles))
+    top = legend[-1][0][1] + 12
+    key, crops = Crop(0, 0, top / _WIDTH, "Legend"), []
+    for first in range(0, len(plots), _COLUMNS):
+        row = [(plot, _height(plot)) for plot in plots[first : first + _COLUMNS]]
+        for column, (plot, height) in enumerate(row):
+            description = f"{plot.title}. {plot.context}"
+            crops.append(Crop(column, top / _WIDTH, height / _WIDTH, description))
+        top += max(height for _, height in row)
+    columns = min(_COLUMNS, len(plots))
+    with canvas(columns * _WIDTH, top, output / stem) as sheet:
+        for (x, y), label, style, has_mark, has_line in legend:
+            sheet.lines([[(x, y), (x + 16, y)]] * has_line, style.colour, 1.1, style.dashes)
+            sheet.marks([(x + 8, y)] * has_mark, style)
+            sheet.text((x + 20, y + 3), label, _SMALL)
+        for plot, crop in zip(plots, crops, strict=True):
+            sheet.move_to(crop.left * _WIDTH, crop.top * _WIDTH)
+            sheet.text((4, 17), plot.title, 10.5)
+            sheet.text((4, 29), _shortened(plot.context, 70), 7.5, MUTED)
+            (_dots if plot.kind == "dots" else _curves)(sheet, plot, styles)
+    return Drawn(stem, columns, key, crops)
+
+
+def _legend(
+    plots: Sequence[Plot], styles: Mapping[str, Style]
+) -> Iterator[tuple[Xy, str, Style, bool, bool]]:
+    """Each entry's place, label and style, and whether it is drawn as a mark and as a line."""
+    entries = [(_shortened(system, 58), style, True, True) for system, style in styles.items()]
+    for guide, style in _GUIDES.items():
+        kinds = {p.kind for p in plots if any(_guides(point)[guide] for point in p.points)}
+        if kinds:
+            entries.append((guide, style, "dots" in kinds, kinds != {"dots"}))
+    x, y = 4.0, 10.0
+    for entry in entries:
+        width = 28 + _LETTER * len(entry[0])
+        if x > 4 and x + width > _WIDTH:
+            x, y = 4, y + 15
+        yield (x, y), *entry
+        x += width
+
+
+def _guides(point: Point) -> dict[str, list[float]]:
+    people = [] if point.people is None else [point.people]
+    return dict(
+        zip(_GUIDES, (point.levels("chance"), point.levels("baseline"), people), strict=True)
+    )
+
+
+def _shortened(text: str, most: int) -> str:
+    """Keeps both ends, because names of models often differ only in their last letters."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+class _Axis:
+    """Maps values to points, from `start` to `end`."""
+
+    def __init__(self, values: Sequence[float], start: float, end: float, whole: bool) -> None:
+        self._low, self._high = min(values, default=0.0), max(values, default=1.0)
+        if self._high - self._low < 1e-9:
+            self._low, self._high = self._low - 1, self._high + 1
+        self._start, self._end = start, end
+        locator = MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=whole)
+        ticks = [round(float(tick), 9) for tick in locator.tick_values(self._low, self._high)]
+        if not whole:
+            self._low, self._high = ticks[0], ticks[-1]
+        self.ticks = [tick for tick in ticks if self._low <= tick <= self._high]
+
+    def __call__(self, value: float) -> float:
+        share = (value - self._low) / (self._high - self._low)
+        return self._start + share * (self._end - self._start)
+
+
+def _value_axis(plot: Plot, start: float, end: float) -> tuple[_Axis, list[tuple[float, str]]]:
+    """An axis that covers every interval and guide, and its ticks' places and labels."""
+    values = list(plot.unit.span or ())
+    for point in plot.points:
+        values += [s[c] for s in point.scores.values() for c in ("value", "ci_low", "ci_high")]
+        values += [level for levels in _guides(point).values() for level in levels]
+    axis = _Axis([value for value in values if value is not None], start, end, whole=False)
+    suffix = "%" * (plot.unit.suffix == "%")
+    labels = [f"{tick * plot.unit.scale + 0:g}{suffix}".replace("-", "−") for tick in axis.ticks]
+    return axis, list(zip(map(axis, axis.ticks), labels, strict=True))
+
+
+def _label_lines(point: Point) -> list[str]:
+    return textwrap.wrap(point.label, _LABEL_LETTERS, max_lines=3, placeholder="…")
+
+
+def _row_height(point: Point) -> float:
+    return 10.0 * max(len(point.scores), len(_label_lines(point))) + 9
+
+
+def _height(plot: Plot) -> float:
+    return _TOP + sum(map(_row_height, plot.points)) + 26 if plot.kind == "dots" else _CURVE_HEIGHT
+
+
+def _dots(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
+    left, right, bottom = 134, _WIDTH - 54, _height(plot) - 26
+    axis, ticks = _value_axis(plot, left, right)
+    rows, top = [], _TOP
+    for point in plot.points:
+        rows.append((point, top + _row_height(point) / 2))
+        top += _row_height(point)
+    for point, y in rows[::2]:
+        upper, lower = y - _row_height(point) / 2, y + _row_height(point) / 2
+        sheet.area([(2, upper), (_WIDTH - 8, upper), (_WIDTH - 8, lower), (2, lower)], "#f5f7f9")
+    sheet.lines([[(x, _TOP), (x, bottom)] for x, _ in ticks], GRID, 0.7)
+    for x, label in ticks:
+        sheet.text((x, bottom + 11), label, 7.5, MUTED, "center")
+    if plot.unit.suffix != "%":
+        sheet.text((_WIDTH - 10, _TOP - 3), plot.unit.suffix.strip(), 7.5, MUTED, "right")
+    for point, y in rows:
+        lines = _label_lines(point)
+        for index, line in enumerate(lines):
+            sheet.text((6, y + 3 + 10 * index - 5 * (len(lines) - 1)), line, _SMALL)
+    chance = [(axis(c), y, _row_height(p) / 2 - 2) for p, y in rows for c in p.levels("chance")]
+    sheet.lines([[(x, y - half), (x, y + half)] for x, y, half in chance], MUTED, 1.3)
+    for system, style in styles.items():
+        marks, bars = [], []
+        for point, centre in rows:
+            if score := point.scores.get(system):
+                y = centre + 10 * list(point.scores).index(system) - 5 * (len(point.scores) - 1)
+                text = number(score["value"], plot.unit, suffix=plot.unit.suffix == "%")
+                sheet.text((_WIDTH - 10, y + 2.7), text, 7.5, INK, "right")
+                if score["value"] is not None:
+                    marks.append((axis(score["value"]), y))
+                if score["ci_low"] is not None:
+                    bars.append([(axis(score["ci_low"]), y), (axis(score["ci_high"]), y)])
+        sheet.lines(bars, style.colour, 1.4)
+        sheet.marks(marks, style)
+    for guide, style in list(_GUIDES.items())[1:]:
+        sheet.marks([(axis(level), y) for p, y in rows for level in _guides(p)[guide]], style)
+
+
+def _curves(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
+    left, right, bottom = 40, _WIDTH - 14, _CURVE_HEIGHT - 38
+    axis, ticks = _value_axis(plot, bottom, _TOP + 2)
+    sheet.lines([[(left, y), (right, y)] for y, _ in ticks], GRID, 0.7)
+    for y, label in ticks:
+        sheet.text((left - 5, y + 2.7), label, 7.5, MUTED, "right")
+    places, labels = _places(plot, left + 18, right - 18)
+    for x, label in labels:
+        sheet.text((x, bottom + 13), label, 7.5, MUTED, "center")
+    sheet.text(((left + right) / 2, bottom + 26), plot.along, _SMALL, INK, "center")
+    placed = list(zip(places, plot.points, strict=True))
+    for guide, style in _GUIDES.items():
+        path = [(x, axis(max(levels))) for x, p in placed if (levels := _guides(p)[guide])]
+        if len(path) == 1:
+            path = [(left, path[0][1]), (right, path[0][1])]
+        sheet.lines([path] if path else [], style.colour, 1.0, style.dashes)
+    is_marked = plot.kind == "lines" and len(placed) <= _MOST_MARKED
+    for position, (system, style) in enumerate(styles.items()):
+        shift = (position - (len(styles) - 1) / 2) * min(3.5, 18 / len(styles)) * is_marked
+        scores = [(x + shift, p.scores[system]) for x, p in placed if system in p.scores]
+        line, low, high = (
+            [(x, axis(score[column])) for x, score in scores if score[column] is not None]
+            for column in ("value", "ci_low", "ci_high")
+        )
+        if is_marked:
+            sheet.lines(zip(low, high, strict=True), style.colour, 0.8)
+        path, low, high = (_stepped(p) if plot.kind == "steps" else p for p in (line, low, high))
+        if not is_marked:
+            sheet.area(low + high[::-1], style.colour, 0.14)
+        sheet.lines([path] if path else [], style.colour, 1.4)
+        # A few marks on a long curve, so that it can be told by shape as well as colour.
+        stride = 1 if is_marked else max(1, len(line) // 4)
+        sheet.marks(line[::-1][position % stride :: stride], replace(style, size=4.2))
+
+
+def _places(plot: Plot, start: float, end: float) -> tuple[list[float], list[tuple[float, str]]]:
+    """Where each point lies along a curve, and the places and labels of the ticks."""
+    labels = [point.label for point in plot.points]
+    is_numeric = all(label.isdecimal() for label in labels)
+    values = [float(label) if is_numeric else float(at) for at, label in enumerate(labels)]
+    axis = _Axis(values, start, end, whole=True)
+    places = [axis(value) for value in values]
+    if is_numeric and (plot.kind == "steps" or len(labels) > _MOST_MARKED):
+        return places, [(axis(tick), f"{tick:g}") for tick in axis.ticks]
+    return places, list(zip(places, labels, strict=True))
+
+
+def _stepped(points: list[Xy]) -> list[Xy]:
+    corners = [(x, y) for (x, _), (_, y) in zip(points[1:], points, strict=False)]
+    return points[:1] + [p for pair in zip(corners, points[1:], strict=True) for p in pair]

@@ -1,0 +1,203 @@
+"""The items behind every score, as script files that the page loads when it needs them.
+
+A page opened from disk may not fetch data, but it may load a script.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from memrig import records
+from memrig.item_rows import read_showings, source_of
+from memrig.records import Row
+from memrig.report import _numbers
+from memrig.report._pictures import Pictures
+from memrig.report._results import Evaluation, grouped
+
+_MOST_TRIALS = 100  # in one file
+_MOST_LETTERS = 400_000  # a file ends with the trial that takes it past this
+# One letter for each trial lets the page filter without loading it. Capitals had an unusable reply.
+_PASSED, _FAILED, _LOST, _UNJUDGED = "pfln"
+
+_Cell = tuple[str, str, str]  # protocol, task, and the benchmark's name for the cell
+
+
+class Catalogue:
+    """Which trials lie in which file, and which cells each score leads to."""
+
+    def __init__(self, output: Path) -> None:
+        self._folder = output / "items"
+        self._folder.mkdir()
+        self._files = 0
+        self._cells: list[Row] = []
+        self._scores: dict[int, Row] = {}
+
+    def add(self, trials: "Trials") -> None:
+        evaluation, presentation = trials.evaluation, trials.evaluation.presentation
+
+        @cache
+        def behind(protocol: str, task: str, condition: str, metric: str) -> list[_Cell]:
+            own = [cell for cell in trials.cells if cell[:2] == (protocol, task)]
+            return [cell for cell in own if presentation.is_behind(condition, metric, cell[2])]
+
+        for system, scores in grouped(evaluation.scores, lambda score: score["system"]).items():
+            numbers = {cell: self._file(own, trials.strips) for cell, own in trials.of(system)}
+            for score in scores:
+                cells = behind(*(score[c] for c in ("protocol", "task", "condition", "metric")))
+                described = _described(evaluation, score)
+                self._scores[score["number"]] = described | {"cells": [numbers[c] for c in cells]}
+
+    def close(self) -> None:
+        self._write("index", _json({"cells": self._cells, "scores": self._scores}))
+
+    def _file(self, trials: Iterable[Row], strips: Mapping[str, Row]) -> int:
+        cell: Row = {"marks": "", "files": []}
+        for batch in _batches(trials):
+            cell["marks"] += "".join(trial["mark"] for trial, _ in batch)
+            cell["files"].append([self._files, len(batch)])
+            keys = sorted({key for trial, _ in batch for key in trial["stimuli"] if key in strips})
+            texts = ",\n".join(text for _, text in batch)
+            shown = _json({key: strips[key] for key in keys})
+            self._write(str(self._files), f'{{"strips":{shown},"trials":[\n{texts}]}}')
+            self._files += 1
+        self._cells.append(cell)
+        return len(self._cells) - 1
+
+    def _write(self, name: str, content: str) -> None:
+        (self._folder / f"{name}.js").write_bytes(f'memrigLoaded("{name}",{content});\n'.encode())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _batches(trials: Iterable[Row]) -> Iterator[list[tuple[Row, str]]]:
+    batch, letters = [], 0
+    for trial in trials:
+        batch.append((trial, text := _json(trial)))
+        letters += len(text)
+        if len(batch) == _MOST_TRIALS or letters > _MOST_LETTERS:
+            yield batch
+            batch, letters = [], 0
+    if batch:
+        yield batch
+
+
+def _described(evaluation: Evaluation, score: Row) -> Row:
+    say, metric = evaluation.presentation.say, evaluation.presentation.metric(score["metric"])
+    interval = _numbers.interval(score, metric.unit)
+    facts = [f"95% interval {interval}" if interval else "no interval", f"n = {score['n']:,}"]
+    facts += [f"coverage {_numbers.coverage(score['coverage'])}"]
+    for name, column in (("chance", "chance"), ("best trivial strategy", "baseline")):
+        if score[column] is not None:
+            facts.append(f"{name} {_numbers.number(score[column], metric.unit)}")
+    if score["p_value"] is not None:
+        facts.append(f"p {_numbers.p_value(score['p_value'])}")
+    return {
+        "context": f"{score['system']} · {evaluation.title} · {score['protocol']} protocol",
+        "title": _numbers.capital(f"{say(score['task'])}: {say(score['condition'])}"),
+        "value": f"{metric.label}: {_numbers.number(score['value'], metric.unit)}",
+        "facts": " · ".join(facts),
+        "note": _numbers.capital(score["note"] or ""),
+    }
+
+
+class Trials:
+    """One evaluation's trials. Making it draws the pictures, the first items of each cell first."""
+
+    def __init__(self, evaluation: Evaluation, pictures: Pictures) -> None:
+        self.evaluation = evaluation
+        self._presentation = presentation = evaluation.presentation
+        self.cells: dict[_Cell, list[Row]] = grouped(
+            evaluation.items,
+            lambda i: (i["protocol"], i["task"], presentation.cell_of(i["condition"], i["spec"])),
+        )
+        self._questions = grouped(
+            sorted(evaluation.rows(records.QUESTIONS), key=lambda row: row["position"]),
+            lambda row: (row["system"], row["about_item_id"]),
+        )
+        in_turn = [item for rank in zip_longest(*self.cells.values()) for item in rank if item]
+        self.films = dict(self._films(in_turn, pictures))
+        judged = [
+            question
+            for item in in_turn
+            for system in evaluation.systems
+            for question in self._questions.get((system, item["item_id"]), ())
+        ]
+        showings = read_showings([evaluation.tables], evaluation.name)
+        keys = dict.fromkeys(key for row in (*in_turn, *judged) for key in row["stimulus_ids"])
+        self.strips = {key: pictures.of_stimulus(showings[key]) for key in keys if key in showings}
+
+    def of(self, system: str) -> Iterator[tuple[_Cell, Iterator[Row]]]:
+        responses = grouped(self.evaluation.rows(records.RESPONSES, system=system), _item_id)
+        values = grouped(self.evaluation.rows(records.VALUES, system=system), _item_id)
+        for cell, items in self.cells.items():
+            yield cell, (t for item in items for t in self._trials(system, item, responses, values))
+
+    def _trials(
+        self,
+        system: str,
+        item: Row,
+        responses: Mapping[str, list[Row]],
+        values: Mapping[str, list[Row]],
+    ) -> Iterator[Row]:
+        item_id, spec = item["item_id"], item["spec"]
+        turns = grouped(responses.get(item_id, ()), lambda row: row["repeat"])
+        for question in self._questions.get((system, item_id), ()):
+            key = self._presentation.judged_key(spec, json.loads(question["spec"]))
+            asked = responses.get(question["item_id"], ())
+            turns.setdefault(0, []).extend(row | {"key": key} for row in asked)
+        measured = grouped(values.get(item_id, ()), lambda row: row["repeat"])
+        for repeat in sorted({*turns, *measured}):
+            own, played = measured.get(repeat, []), turns.get(repeat, [])
+            numbers = {row["metric"]: row["value"] for row in own}
+            is_unusable = any(turn["outcome"] not in ("answered", "error") for turn in played)
+            mark = self._mark(numbers)
+            yield {
+                "id": item_id + (f", trial {repeat + 1}" if item["repeats"] > 1 else ""),
+                "mark": mark.upper() if is_unusable else mark,
+                "key": self._presentation.key(spec),
+                "film": self.films.get((item_id, system)),
+                "stimuli": list(dict.fromkeys(k for turn in played for k in turn["stimulus_ids"])),
+                "turns": [_turn(turn) for turn in played],
+                "values": list(numbers.items()),
+                "problems": list(dict.fromkeys(row["problem"] for row in own if row["problem"])),
+            }
+
+    def _mark(self, numbers: Mapping[str, float | None]) -> str:
+        if all(value is None for value in numbers.values()):
+            return _LOST
+        verdicts = [numbers[m] for m in self._presentation.verdicts if numbers.get(m) is not None]
+        return _UNJUDGED if not verdicts else _PASSED if verdicts[0] == 1 else _FAILED
+
+    def _films(
+        self, items: Sequence[Row], pictures: Pictures
+    ) -> Iterator[tuple[tuple[str, str], Row]]:
+        videos = grouped(self.evaluation.rows(records.VIDEOS), _item_id)
+        rows = self.evaluation.rows(records.VALUES) if videos else []
+        values = grouped(rows, lambda row: (row["item_id"], row["system"]))
+        for video in (video for item in items for video in _with(item, videos)):
+            place = video["item_id"], video["system"]
+            numbers = {row["metric"]: row["value"] for row in values.get(place, ())}
+            if film := self._presentation.film(video["spec"], numbers):
+                true = pictures.of_video(film.truth, [m.true_frame for m in film.moments])
+                indices = [m.generated_frame for m in film.moments if m.generated_frame is not None]
+                made = pictures.of_video(source_of(video), indices) if indices else None
+                phases = [moment.phase for moment in film.moments]
+                yield place, {"prompt": film.prompt, "phases": phases, "true": true, "made": made}
+
+
+def _with(item: Row, videos: Mapping[str, list[Row]]) -> list[Row]:
+    return [video | {"spec": item["spec"]} for video in videos.get(item["item_id"], ())]
+
+
+def _item_id(row: Row) -> Any:
+    return row["item_id"]
+
+
+def _turn(row: Row) -> Row:
+    columns = ("prompt", "reply", "parsed", "outcome", "probabilities", "error", "judge", "key")
+    return {column: row[column] for column in columns if row.get(column) is not None}

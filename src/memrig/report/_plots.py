@@ -1,0 +1,77 @@
+"""Finds the scores that a declared panel asks for."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from natsort import natsort_key
+
+from memrig.records import Row
+from memrig.report._numbers import capital
+from memrig.report._results import Evaluation, address, grouped
+from memrig.report.declarations import Panel, Pick, Unit
+
+
+@dataclass(frozen=True)
+class Point:
+    """One measure, for every system that has it."""
+
+    label: str
+    scores: dict[str, Row]
+    unit: Unit
+    people: float | None
+
+    def levels(self, column: str) -> list[float]:
+        """Chance or the baseline. Systems differ in them if they lost different items."""
+        return sorted({s[column] for s in self.scores.values() if s[column] is not None})
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    context: str  # the evaluation and protocol, so that an exported figure still names them
+    kind: str
+    along: str
+    points: list[Point]
+
+    @property
+    def unit(self) -> Unit:
+        return self.points[0].unit
+
+
+class Chooser:
+    """Chooses among one protocol's scores, so that no plot can hold two protocols."""
+
+    def __init__(self, evaluation: Evaluation, protocol: str, system: str | None = None) -> None:
+        self._presentation = evaluation.presentation
+        self._context = f"{evaluation.title}, {protocol} protocol"
+        self._people = evaluation.people(protocol)
+        scores = [s for s in evaluation.by_protocol[protocol] if system in (None, s["system"])]
+        self.measures = grouped(scores, address)
+
+    def plots(self, panels: Iterable[Panel]) -> list[Plot]:
+        return [plot for panel in panels for plot in self._plots(panel)]
+
+    def point(self, label: str, scores: Sequence[Row]) -> Point:
+        unit = self._presentation.metric(scores[0]["metric"]).unit
+        by_system = {score["system"]: score for score in scores}
+        return Point(label, by_system, unit, self._people.get(address(scores[0])))
+
+    def matches(self, pick: Pick) -> Iterator[tuple[dict[str, str], Point]]:
+        """Leaves out what the data could not supply, but not what was asked and lost."""
+        found = [
+            (match, scores)
+            for (task, condition, metric), scores in self.measures.items()
+            if (task, metric) == (pick.task, pick.metric)
+            and (match := re.fullmatch(pick.condition, condition))
+            and any(s["value"] is not None or s["coverage"] < 1 for s in scores)
+        ]
+        for match, scores in sorted(found, key=lambda pair: natsort_key(pair[0].string)):
+            words = {name: self._presentation.say(text) for name, text in match.groupdict().items()}
+            yield words, self.point(capital(pick.label.format(**words)), scores)
+
+    def _plots(self, panel: Panel) -> Iterator[Plot]:
+        found = [match for pick in panel.picks for match in self.matches(pick)]
+        for title, own in grouped(found, lambda match: panel.title.format(**match[0])).items():
+            points = [point for _, point in own]
+            yield Plot(capital(title), self._context, panel.kind, panel.along, points)

@@ -1,0 +1,121 @@
+"""A run's tables, arranged by evaluation."""
+
+import importlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from memrig import records, registry
+from memrig.records import Row
+from memrig.report.declarations import Json, Presentation
+
+# The protocol whose scores mean memory comes first.
+PROTOCOLS = {
+    "controlled": "With the controls and corrections that make a score mean memory.",
+    "reference": "Scored as published, defects included, for comparison with the paper.",
+}
+_PEOPLE = "Human"
+
+_Key = TypeVar("_Key", bound=Hashable)
+_Member = TypeVar("_Member")
+
+
+def grouped(
+    members: Iterable[_Member], key: Callable[[_Member], _Key]
+) -> dict[_Key, list[_Member]]:
+    groups = defaultdict(list)
+    for member in members:
+        groups[key(member)].append(member)
+    return dict(groups)
+
+
+def address(score: Row) -> tuple[str, str, str]:
+    return score["task"], score["condition"], score["metric"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    tables: Path
+    name: str
+    benchmark: str
+    stem: str  # its name in anchors and file names
+    settings: Json
+    scores: list[Row]  # each with its `number` in the run
+
+    def rows(self, table: records.Table, **equal_to: str) -> list[Row]:
+        return table.rows([self.tables], evaluation=self.name, **equal_to)
+
+    @cached_property
+    def presentation(self) -> Presentation:
+        module = f"memrig.benchmarks.{self.benchmark}.figures"
+        if self.benchmark in registry.names("benchmarks") and find_spec(module):
+            declared: Presentation = importlib.import_module(module).PRESENTATION
+            return declared
+        return Presentation(self.benchmark)
+
+    @property
+    def title(self) -> str:
+        title = self.presentation.title
+        return title if self.name == self.benchmark else f"{title}: {self.name}"
+
+    @cached_property
+    def systems(self) -> list[str]:
+        return sorted({score["system"] for score in self.scores})
+
+    @cached_property
+    def by_protocol(self) -> dict[str, list[Row]]:
+        groups = grouped(self.scores, lambda score: score["protocol"])
+        return {protocol: groups[protocol] for protocol in PROTOCOLS if protocol in groups}
+
+    @cached_property
+    def items(self) -> list[Row]:
+        """In the order in which they were made, with their specs parsed."""
+        rows = sorted(self.rows(records.ITEMS), key=lambda row: row["position"])
+        return [row | {"spec": json.loads(row["spec"])} for row in rows]
+
+    @cached_property
+    def published(self) -> list[Row]:
+        """The paper's figures, if they bear on this evaluation's reference scores."""
+        specs = [item["spec"] for item in self.items if item["protocol"] == "reference"]
+        if not (specs and self.presentation.fits_published(self.settings, specs)):
+            return []
+        measured = {address(s) for s in self.by_protocol.get("reference", ()) if s["n"]}
+        rows = records.PUBLISHED.rows([self.tables], benchmark=self.benchmark)
+        return [row for row in rows if address(row) in measured]
+
+    def people(self, protocol: str) -> dict[tuple[str, str, str], float]:
+        rows = self.published if protocol == "reference" else []
+        return {address(row): row["value"] for row in rows if row["system"] == _PEOPLE}
+
+
+class Results:
+    def __init__(self, tables: Path) -> None:
+        self.tables = tables
+        self.facts = records.PROVENANCE.rows([tables])
+        config = next((fact["value"] for fact in self.facts if fact["key"] == "config"), "{}")
+        self.config: dict[str, Any] = json.loads(config)
+        scores = [row | {"number": n} for n, row in enumerate(records.SCORES.rows([tables]))]
+        self.evaluations: list[Evaluation] = []
+        for (name, benchmark), own in grouped(
+            scores, lambda score: (score["evaluation"], score["benchmark"])
+        ).items():
+            listed = self.config.get("benchmarks", {}).get(benchmark, ())
+            settings = next((entry for entry in listed if entry.get("name") == name), {})
+            self.evaluations.append(
+                Evaluation(tables, name, benchmark, self._stem(name), settings, own)
+            )
+        self.systems = list(dict.fromkeys(s for e in self.evaluations for s in e.systems))
+
+    def _stem(self, name: str) -> str:
+        return unique_stem(name, [evaluation.stem for evaluation in self.evaluations])
+
+
+def unique_stem(name: str, taken: list[str]) -> str:
+    """A name that is safe as an anchor, and as a file on any disk."""
+    stem = "".join(c if c.isascii() and c.isalnum() else "_" for c in name.lower()[:60])
+    return f"{stem}-{len(taken) + 1}" if stem in taken or not stem else stem
