@@ -8,6 +8,10 @@ assets:
     hub: PKU-VaLuE-Lab/m3eval
     licence: No single licence; each source collection's terms apply. Do not redistribute its videos or questions.
     unpack: ["archives/*.zip"]
+    extra_files: # the corrections and the N-back sequences, which the authors keep with their code
+      non_nback.json: https://raw.githubusercontent.com/PKU-VaLuE-Lab/m3eval/567b295deb4857bade62eb833b0d0a3fd910504d/scripts/open_source/config/non_nback.json
+      nback_test_action.json: https://raw.githubusercontent.com/PKU-VaLuE-Lab/m3eval/567b295deb4857bade62eb833b0d0a3fd910504d/n-back/nback_test_action.json
+      nback_test_scene.json: https://raw.githubusercontent.com/PKU-VaLuE-Lab/m3eval/567b295deb4857bade62eb833b0d0a3fd910504d/n-back/nback_test_scene.json
 
   memobench:
     kind: dataset

@@ -1,7 +1,5 @@
 # M3Eval's 2,403 questions, with the authors' frame policy and parser. See docs/m3eval.md.
-# The corrections and the N-back sequences lie with the authors' code. Beside this file, run:
-#   git clone https://github.com/PKU-VaLuE-Lab/m3eval m3eval-code
-#   git -C m3eval-code checkout 567b295deb4857bade62eb833b0d0a3fd910504d
+# Copy this file, name your systems, then run `memrig lock` once and `memrig run`.
 seed: 0
 
 systems:
@@ -11,8 +9,6 @@ benchmarks:
   m3eval:
     systems: [model]
     dataset: m3eval
-    corrections: m3eval-code/scripts/open_source/config/non_nback.json
-    n_back_sequences: m3eval-code/n-back
     tasks: [divided_attention, interference, interleaved, n_back]
     protocols: [reference] # add `controlled` for rotations, no-video runs and balanced N-back
     frames: 96 # the paper gave Gemini `fps: 0.5` instead

@@ -56,6 +56,19 @@ def test_a_shipped_entry_is_pinned_in_the_users_manifest(project, hub):
     assert project.builtin.read_text() == shipped
 
 
+def test_extra_files_join_a_repo_without_its_token_and_are_fetched_again(project, hub):
+    hub.storage.files["/code/fixes.json"] = b"[1]"
+    extra = f"extra_files: {{fixes.json: '{hub.storage.url}/code/fixes.json'}}"
+    project.builtin.write_text(f"assets: {{data: {{kind: dataset, hub: lab/d, {extra}}}}}")
+    hub.publish("dataset", "lab/d", {"a": b"1"})
+    asset = project.lock("data")
+    assert asset.files["fixes.json"].sha256 == hashlib.sha256(b"[1]").hexdigest()
+    (asset_folder(asset) / "fixes.json").unlink()
+    assert (fetch("data", project.load().user["data"]) / "fixes.json").read_bytes() == b"[1]"
+    asked = [r for r in hub.storage.requests if r.path == "/code/fixes.json"]
+    assert [request.headers["Authorization"] for request in asked] == [None, None]
+
+
 def test_bytes_that_differ_from_the_hubs_checksum_are_never_pinned(project, hub):
     hub.publish("model", "lab/tiny", MODEL)
     hub.storage.files["/model.safetensors"] = b"WEIGHTS"

@@ -81,6 +81,9 @@ def _pin_remote(name: str, asset: Asset) -> Asset:
         asset = asset.model_copy(update={"revision": snapshot.commit, "licence": licence})
         sizes = {file.path: file.size for file in snapshot.files}
         published = {file.path: file.lfs.sha256 for file in snapshot.files if file.lfs}
+        for file in asset.extra_files or {}:
+            sizes[file] = None
+            published.pop(file, None)
     _refuse_odd_names(name, sizes)
     # The asset's identity is not known yet, so an interrupted download is found by its source.
     staging = cache_folder() / "assets" / f"{digest(asset.kind, asset.hub, asset.url)}.locking"

@@ -82,6 +82,7 @@ class Asset(Strict):
     licence: str | None = None
     include: _Patterns | None = None
     unpack: _Patterns | None = None
+    extra_files: dict[str, str] | None = None  # by name, the URLs of files that the repo lacks
     files: _Pins = Field(default_factory=dict)
 
     @property
@@ -139,6 +140,13 @@ class Asset(Strict):
             raise ValueError("expected an http:// or https:// address. A local file takes `path`.")
         return url
 
+    @field_validator("extra_files")
+    @classmethod
+    def _are_public(cls, urls: dict[str, str] | None) -> dict[str, str] | None:
+        if any(cls._is_a_web_address(url) != public_url(url) for url in (urls or {}).values()):
+            raise ValueError("expected public addresses, with no credentials and no query.")
+        return urls
+
     @field_validator("files")
     @classmethod
     def _names_stay_inside(cls, files: dict[str, Pin]) -> dict[str, Pin]:
@@ -152,6 +160,8 @@ class Asset(Strict):
             raise ValueError("give exactly one of `hub`, `url` and `path`.")
         if self.include is not None and not self.hub:
             raise ValueError("`include` chooses among a hub repo's files, so it needs `hub`.")
+        if self.extra_files and not self.hub:
+            raise ValueError("`extra_files` adds to a hub repo's files, so it needs `hub`.")
         if self.url and len(self.files) > 1:
             raise ValueError("a `url` is one file, but `files` lists several.")
         return self

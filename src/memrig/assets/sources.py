@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from memrig.assets.disk import require_space
-from memrig.assets.manifest import Asset
+from memrig.assets.manifest import Asset, public_url
 from memrig.errors import MemrigError
 from memrig.files import files_under
 from memrig.identity import digest
@@ -50,8 +50,8 @@ def bring(
 
         with download.open_client() as client:
             for file, draft in drafts.items():
-                if asset.url:
-                    remote = download.plain_remote(asset.source, asset.url)
+                if url := asset.url or (asset.extra_files or {}).get(file):
+                    remote = download.plain_remote(public_url(url), url)
                 else:
                     remote = hub.remote(asset, file)
                 download.download(client, remote, draft, sizes[file], bar)
