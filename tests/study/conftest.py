@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support.runs import rows, run_stages, write_config
 
 from memrig.benchmarks.base import Assembly
 from memrig.config import load_config
 from memrig.stages.assemble import make_items
 from memrig.study._export import Design, export
 from memrig.systems.people.matching import question_id
+from support.runs import rows, run_stages, write_config
 
 
 @dataclass

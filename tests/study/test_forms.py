@@ -3,8 +3,6 @@ import re
 from collections import Counter
 
 import pytest
-from support.m3eval import clip_events, footage, pair_events
-from support.runs import write_config
 
 from memrig.answers import Choice, Integers, LabelledYesNo, YesNo
 from memrig.benchmarks.m3eval.prompts import Prompts
@@ -15,6 +13,8 @@ from memrig.study._export import Design, export
 from memrig.study._forms import forms_of, trials_of
 from memrig.study._wording import question_of
 from memrig.systems.people.matching import question_id
+from support.m3eval import clip_events, footage, pair_events
+from support.runs import write_config
 
 N_BACK = {"sequences": 1, "clip_counts": 3, "attributes": "scene", "frames_per_clip": 1}
 

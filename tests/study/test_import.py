@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.m3eval import footage, pair_events
 
 from memrig.answers import Choice, LabelledYesNo, YesNo, extract
 from memrig.errors import MemrigError
@@ -14,6 +13,7 @@ from memrig.systems.people.answer_files import Sheet
 from memrig.systems.people.matching import offered, question_id
 from memrig.systems.people.settings import Settings
 from memrig.systems.people.system import People
+from support.m3eval import footage, pair_events
 
 SHEET = {"kind": "memrig-answers", "format": 1, "form": "f" * 64, "participant": 1}
 SHEET |= {"interrupted": 0, "answers": [{"question": "a" * 64, "choices": ["B"]}]}

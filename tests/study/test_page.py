@@ -4,9 +4,11 @@ import json
 from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
+
+from memrig.cli import app
 from support.browser import chromium
 from support.m3eval import footage, pair_events
-from support.runs import memrig
 
 HTML = '<img src="x" onerror="alert(1)"></script><b>bold</b>'
 KEYS = {"protocols": ["reference"], "questions": 1, "repetition": False}
@@ -20,6 +22,7 @@ def downloads(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser(downloads):
     with chromium(downloads) as browser:
+        browser.resize(400, 600)  # drawing video without a GPU is slow
         yield browser
 
 
@@ -42,7 +45,8 @@ def test_a_generated_study_from_export_to_scores(study, browser, downloads):
         | {"attributes": "scene", "frames_per_clip": 1},
         prompts={"concatenated": HTML},
     )
-    printed = memrig("study", study.config, "-o", study.page, "--fps", 1).stdout
+    command = ["study", str(study.config), "-o", str(study.page), "--fps", "1"]
+    printed = CliRunner().invoke(app, command, catch_exceptions=False).stdout
     assert "Participants needed for full coverage: 2." in printed
     items = study.items()
     number = next(n for n in (1, 2) if len(study.form(n)["trials"]) == 2)
