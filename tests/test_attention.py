@@ -6,9 +6,6 @@ from functools import cache
 import numpy as np
 import pytest
 from PIL import Image
-from support.models import SMOL_VLM, tiny_mistral, tiny_qwen3_vl, weights
-from support.runs import write_config
-from support.videos import number_of, numbered_video
 
 from memrig import attention_figure
 from memrig.answers import FreeText
@@ -19,6 +16,9 @@ from memrig.exchange import Footage, Message, Picture, Prompt
 from memrig.media.frames import FrameReader
 from memrig.media.video import describe
 from memrig.systems.transformers.settings import Settings
+from support.models import SMOL_VLM, tiny_mistral, tiny_qwen3_vl, weights
+from support.runs import write_config
+from support.videos import number_of, numbered_video
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +79,7 @@ def models(tmp_path_factory):
 def probe_of(folder):
     from memrig.systems.transformers.attention import AttentionProbe
 
-    return AttentionProbe(Settings(backend="transformers", model=str(folder)), folder)
+    return AttentionProbe(Settings(backend="transformers", model=str(folder), threads=1), folder)
 
 
 def about(*frames):
@@ -199,7 +199,10 @@ def test_both_conditions_share_a_scale_and_the_first_cell_is_top_left():
 
 @pytest.fixture
 def attention(models, tmp_path):
-    systems = {name: {"backend": "transformers", "model": path} for name, path in models.items()}
+    systems = {
+        name: {"backend": "transformers", "model": path, "threads": 1}
+        for name, path in models.items()
+    }
     systems["tiled"] = systems["smol"] | {"processor_options": {"do_image_splitting": True}}
     systems["text"] = {"backend": "transformers", "model": tmp_path / "text"}
     systems["player"] = {"backend": "scripted", "player": "perfect_recall"}

@@ -7,15 +7,15 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from support.bench import assemble
-from support.endpoint import Endpoint, Fails, Says, last_text
-from support.runs import endpoint_system, memrig, write_config
-from support.videos import number_of, numbered_video
 
 from memrig.benchmarks.m3eval.events import read_events
 from memrig.cli import probing
 from memrig.config import load_config
 from memrig.errors import MemrigError
+from support.bench import assemble
+from support.endpoint import Endpoint, Fails, Says, last_text
+from support.runs import endpoint_system, memrig, write_config
+from support.videos import number_of, numbered_video
 
 OPENINGS = {"What happens": "event", "What kind": "scene", "What is": "action", "Rewrite": "foil"}
 

@@ -1,9 +1,6 @@
 """`memrig render`, on videos whose frames show their own number."""
 
 import pytest
-from support.m3eval import FPS, clip_events, footage, pair_events
-from support.runs import memrig, write_config
-from support.videos import number_of
 
 from memrig.cli import inspecting
 from memrig.config import load_config
@@ -12,6 +9,9 @@ from memrig.item_rows import read_items
 from memrig.media.video import open_video
 from memrig.prepare import prepare
 from memrig.stages import run_job
+from support.m3eval import FPS, clip_events, footage, pair_events
+from support.runs import memrig, write_config
+from support.videos import number_of
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,10 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.outside import REPOSITORY, shared
 
 from memrig.errors import MemrigError
 from memrig.tables import MAX_BYTES, MAX_CELLS, as_text, read_table, write_table
+from support.outside import REPOSITORY, shared
 
 EVENTS = [("007", 75.5, "a cat, asleep"), ("NA", 3.0, "")]
 

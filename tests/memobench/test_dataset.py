@@ -6,10 +6,10 @@ from dataclasses import asdict
 
 import pytest
 from memobench.rig import clips_of, settings, small_dataset, write_rows
-from support.outside import REPOSITORY, shared
-from support.videos import numbered_video
 
 from memrig.errors import MemrigError
+from support.outside import REPOSITORY, shared
+from support.videos import numbered_video
 
 TABLE = "Synthetic_processed/Synthetic_ExitReenter.csv"
 HEADER = ("video_folder", "exits", "re-enter", "skip")

@@ -58,14 +58,14 @@ class AttentionProbe:
             raise MemrigError(f"Those layers of {self._name} have no attention weights.", offer)
         return chosen
 
-    @torch.inference_mode()
     def maps(self, prompt: Prompt, layers: Sequence[int]) -> list[NDArray[np.float64]]:
         """For each picture, the last token's attention by row and column, from the top left."""
         parts = self._checkpoint, self._chat, self._vision, 0
         tokens, pictures, _ = ReusingReader(*parts).tokenize(prompt)
         shapes = [self._shape(picture) for picture in pictures.values()]
         try:
-            weights = self._last_row(_AllButLastToken(*parts).read(prompt), tokens[-1], layers)
+            with torch.inference_mode():
+                weights = self._last_row(_AllButLastToken(*parts).read(prompt), tokens[-1], layers)
         except (TooLongError, torch.OutOfMemoryError) as error:
             raise MemrigError(
                 f"The frames are too much for {self._name}. {error}",
