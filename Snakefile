@@ -23,6 +23,8 @@ include: "rules/judge.smk"
 include: "rules/measure.smk"
 include: "rules/gate.smk"
 include: "rules/store.smk"
+include: "rules/report.smk"
+include: "rules/bundle.smk"
 
 
 onsuccess:

@@ -18,6 +18,7 @@ STAGE_VERSIONS = {
     "score": 1,
     "gate": 1,
     "store": 1,
+    "report": 1,
 }
 _GATED = ("fetch", "assemble", "infer", "judge", "measure")
 _ONLY_JOB = "all"
@@ -128,6 +129,8 @@ class Plan:
                 ]
             case "score":
                 return self.outputs("assemble", "measure")
+            case "report":
+                return [self.run.output("store", job)]
             case "gate":
                 return self.outputs(
                     *_GATED[: _GATED.index(job) + 1], *["score"] * (job == "measure")

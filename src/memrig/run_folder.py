@@ -43,7 +43,8 @@ class RunFolder:
         return self.root / "work" / "plan" / stage / f"{job}.json"
 
     def output(self, stage: str, job: str) -> Path:
-        return self.root / "work" / stage / job
+        results = {"store": self.database, "report": self.report}
+        return results.get(stage, self.root / "work" / stage / job)
 
     def journal(self, stage: str, owner: str) -> Path:
         return self.root / "journal" / stage / owner

@@ -48,7 +48,7 @@ class Workflow:
 
     def everything(self) -> list[str]:
         """Each job's output is a target, so that one which was discarded is made again."""
-        return self._relative([self.plan.run.database, *self.plan.inputs("store", "all")])
+        return self._relative(self.plan.outputs(*STAGE_VERSIONS))
 
     def inputs(self, stage: str) -> Callable[[Any], list[str]]:
         return lambda wildcards: self._relative(

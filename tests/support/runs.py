@@ -27,11 +27,12 @@ def endpoint_system(endpoint, **more):
     return {"backend": "openai", "base_url": endpoint.url, "model": "m", **more}
 
 
-def run_stages(config, out, gates=True):
+def run_stages(config, out, gates=True, report=False):
     """Every job in order, without Snakemake, so that Great Expectations is imported once."""
     plan, lock = prepare(load_config(config), out)
     with lock:
-        for stage in [stage for stage in STAGE_VERSIONS if stage != "gate"]:
+        left_out = ("gate",) if report else ("gate", "report")
+        for stage in [stage for stage in STAGE_VERSIONS if stage not in left_out]:
             for job in plan.jobs(stage):
                 run_job(plan, stage, job)
             if gates and _BEFORE_GATE.get(stage) in plan.jobs("gate"):

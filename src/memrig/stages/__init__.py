@@ -11,6 +11,5 @@ def run_job(plan: Plan, stage: str, job: str) -> None:
     for kind, name, valid in (("stage", stage, STAGE_VERSIONS), ("job", job, plan.jobs(stage))):
         if name not in valid:
             raise MemrigError(f"This run has no {kind} '{name}'.", suggest(name, valid))
-    target = plan.run.database if stage == "store" else plan.run.output(stage, job)
-    with atomic(target) as output:
+    with atomic(plan.run.output(stage, job)) as output:
         importlib.import_module(f"memrig.stages.{stage}").run(plan, job, output)

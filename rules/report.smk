@@ -1,0 +1,13 @@
+rule report_page:
+    """Draw report/index.html from the tables."""
+    input:
+        "work/plan/report/all.json",
+        rig.inputs("report"),
+    output:
+        directory("report"),
+    log:
+        "logs/report/all.log",
+    params:
+        version=rig.version("report"),
+    shell:
+        "{MEMRIG} stage report all --log {log:q}"
