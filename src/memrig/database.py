@@ -1,25 +1,106 @@
-"""Reads a run's database."""
+"""The database over a run's or a bundle's tables: its views, and queries on it."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
+from memrig import records
 from memrig.errors import MemrigError
 from memrig.run_folder import RunFolder
 
+VIEWS = {
+    "clip_metrics": """
+        SELECT evaluation, system, protocol, items.spec ->> 'clip_id' AS clip_id,
+               metric, value, item_values.problem
+        FROM item_values JOIN items USING (evaluation, protocol, item_id)
+        WHERE (items.spec ->> 'clip_id') IS NOT NULL""",
+    "problems": """
+        SELECT evaluation, system, item_id, error AS problem FROM responses WHERE error IS NOT NULL
+        UNION SELECT evaluation, system, item_id, problem FROM videos WHERE problem IS NOT NULL
+        UNION SELECT evaluation, system, item_id, problem FROM item_values
+              SEMI JOIN videos USING (evaluation, system, item_id) WHERE problem IS NOT NULL""",
+    "token_use": """
+        SELECT evaluation, coalesce(judge, system) AS system, count(*) AS requests,
+               sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens
+        FROM responses WHERE outcome <> 'error' GROUP BY ALL""",
+}
+_OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+_WITHOUT_FILES: dict[str, Any] = _OFFLINE | {"enable_external_access": False, "temp_directory": ""}
+
+
+def build(tables: Path, output: Path) -> None:
+    with duckdb.connect(output) as database:
+        for table in records.ALL:
+            database.register("sealed", table.read([tables]))
+            database.execute(f"CREATE TABLE {table.name} AS FROM sealed")
+        _add_views(database)
+
+
+def run_tables(run: RunFolder) -> dict[str, pa.Table]:
+    _require_results(run, records.SCORES.path(run.tables))
+    return {table.name: table.read([run.tables]) for table in records.ALL}
+
+
+def read_tables(path: Path) -> dict[str, pa.Table]:
+    """Of a run's folder, or of a bundle."""
+    if not path.is_file():
+        return run_tables(RunFolder(path))
+    from memrig.bundle import reading  # loads the benchmarks' settings
+
+    return reading.read_tables(path)
+
+
+@contextmanager
+def in_memory(path: Path, tables: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database that reaches no file. Its only SQL is memrig's: a bundle supplies rows alone."""
+    with _explained(path), duckdb.connect(config=_WITHOUT_FILES) as database:
+        for name, table in tables.items():
+            database.register(name, table)
+        _add_views(database)
+        yield database
+
 
 def select(run: RunFolder, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-    """A query's column names and rows."""
+    """A query's column names and rows. `run.root` may be a bundle."""
+    if run.root.is_file():
+        with in_memory(run.root, read_tables(run.root)) as database:
+            return _fetch(database, sql)
+    _require_results(run, run.database)
+    with (
+        _explained(run.database),
+        duckdb.connect(run.database, read_only=True, config=_OFFLINE) as database,
+    ):
+        return _fetch(database, sql)
+
+
+def _fetch(
+    database: duckdb.DuckDBPyConnection, sql: str
+) -> tuple[list[str], list[tuple[Any, ...]]]:
+    result = database.execute(sql)
+    return [column[0] for column in result.description or []], result.fetchall()
+
+
+def _add_views(database: duckdb.DuckDBPyConnection) -> None:
+    for name, query in VIEWS.items():
+        database.execute(f"CREATE VIEW {name} AS {query}")
+
+
+def _require_results(run: RunFolder, result: Path) -> None:
     run.require()
-    if not run.database.is_file():
+    if not result.is_file():
         raise MemrigError(f"{run.root} has no results yet.", "Finish the run with `memrig run`.")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
-        offline: dict[str, Any] = {"autoinstall_known_extensions": False}
-        with duckdb.connect(run.database, read_only=True, config=offline) as database:
-            result = database.execute(sql)
-            return [column[0] for column in result.description or []], result.fetchall()
+        yield
     except duckdb.Error as error:
         raise MemrigError(
-            f"{run.database}: {error}",
+            f"{path}: {error}",
             "Correct the query. `SHOW TABLES` lists the tables and `DESCRIBE scores` shows one.",
         ) from error

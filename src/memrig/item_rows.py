@@ -2,11 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from memrig import records
-from memrig.benchmarks.base import Item, Transcript, Turn
+from memrig.benchmarks.base import Item, Transcript, Turn, Value
 from memrig.config import Evaluation
 from memrig.episodes import Playing
 from memrig.identity import canonical_json
@@ -57,7 +57,10 @@ def stimulus_rows(evaluation: Evaluation, items: Iterable[Item]) -> list[Row]:
 
 
 def read_showings(folders: Iterable[Path], evaluation: str) -> dict[str, Showing]:
-    rows = records.STIMULI.rows(folders, evaluation=evaluation)
+    return showings_of(records.STIMULI.rows(folders, evaluation=evaluation))
+
+
+def showings_of(rows: Iterable[Row]) -> dict[str, Showing]:
     return {row["stimulus_id"]: Showing.model_validate_json(row["showing"]) for row in rows}
 
 
@@ -75,6 +78,22 @@ def read_items(folder: Path, evaluation: str) -> list[Item]:
     showings = read_showings([folder], evaluation)
     rows = records.ITEMS.rows([folder], evaluation=evaluation)
     return [item_of(row, showings) for row in sorted(rows, key=lambda row: row["position"])]
+
+
+def read_questions(folders: Sequence[Path], evaluation: str, system: str) -> list[tuple[str, Item]]:
+    """What the judge is asked about a system, each with the id of the item that it is about."""
+    showings = read_showings(folders, evaluation)
+    rows = records.QUESTIONS.rows(folders, evaluation=evaluation, system=system)
+    rows.sort(key=lambda row: row["position"])
+    return [(row["about_item_id"], item_of(row, showings)) for row in rows]
+
+
+def read_values(folders: Iterable[Path], evaluation: str, system: str) -> dict[str, list[Value]]:
+    """By item. One without any has an empty list."""
+    values = defaultdict(list)
+    for r in records.VALUES.rows(folders, evaluation=evaluation, system=system):
+        values[r["item_id"]].append(Value(r["metric"], r["value"], r["repeat"], r["problem"]))
+    return values
 
 
 def source_of(row: Row) -> Source:

@@ -145,6 +145,17 @@ class Benchmark(ABC):
     def published(self) -> Iterable[Published]:
         return ()
 
+    def withhold(self, item: Item) -> Mapping[str, Any]:
+        """The spec, with a hash for each text that may not be redistributed. It must still score.
+
+        Such a text must be a top-level value that `play` sends as a whole part of a message.
+        """
+        return item.spec
+
+    def restore(self, item: Item, replies: Sequence[str]) -> Item:
+        """From a withheld item, one that reads these replies as the original did."""
+        return item
+
 
 class ChatBenchmark(Benchmark):
     """Its systems play the items."""

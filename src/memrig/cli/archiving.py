@@ -1,1 +1,163 @@
-COMMANDS = ()
+"""Commands that make, check and compare bundles."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memrig.cli.arguments import RunPath
+from memrig.errors import MemrigError, listing
+from memrig.identity import file_sha256
+from memrig.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from memrig.diff import Difference
+
+_SHOWN = 20
+_OTHER_VERSION = 3  # the exit status of a replay that neither confirms nor refutes
+
+
+class _Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def bundle(
+    folder: RunPath,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The ZIP file to write.")],
+    title: Annotated[str | None, typer.Option(help="For the RO-Crate metadata.")] = None,
+    author: Annotated[list[str] | None, typer.Option(help="Repeat it for each author.")] = None,
+    licence: Annotated[
+        str | None, typer.Option("--licence", "--license", help="Such as CC-BY-4.0.")
+    ] = None,
+    date: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The date of publication.")
+    ] = None,
+) -> None:
+    """Write a run's results as one archive, which repeats bit for bit."""
+    from memrig.bundle.describing import Credits
+    from memrig.bundle.writing import write_bundle
+
+    credits = Credits(title, author or (), licence, date.date() if date else None)
+    print(f"Wrote {output}.\nsha256: {write_bundle(RunFolder(folder), output, credits)}")
+    if date is None:
+        print("To publish it, add `--date YYYY-MM-DD`: RO-Crate needs one, and no clock is read.")
+
+
+def verify(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A bundle.")],
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Also recompute every score from the raw replies.")
+    ] = False,
+) -> None:
+    """Check that a bundle is as it was made. No model is called and none of its code runs."""
+    from memrig.bundle import archive
+    from memrig.printing import plain
+
+    found = archive.inspect(file)
+    if found.faults:
+        lines = [f"  {fault}: {plain(name)}" for fault, name in found.faults]
+        raise MemrigError("\n".join([f"{file} is not as it was made.", *lines]), archive.FRESH_COPY)
+    print(f"All {found.files} files match their checksums.\nsha256: {file_sha256(file)}")
+    if replay:
+        _replay(file)
+
+
+def _replay(file: Path) -> None:
+    from memrig.bundle.replay import replay
+    from memrig.printing import plain
+
+    result = replay(file)
+    for benchmark, notes in result.other_versions.items():
+        print(plain(f"Another version made the results of {benchmark}: {'; '.join(notes)}."))
+    if result.unexplained:
+        lines = [f"  {plain(mismatch.what)}" for mismatch in result.unexplained]
+        raise MemrigError(
+            "\n".join([f"{file} does not follow from its own replies.", *_first(lines)]),
+            "Don't rely on its scores. Ask whoever made it for the original.",
+        )
+    if result.mismatches:
+        print(*_first([f"  {plain(mismatch.what)}" for mismatch in result.mismatches]), sep="\n")
+        print(
+            "This version scores them differently, so it can't confirm them.\n"
+            "Next: replay with the memrig that the bundle's README.md names."
+        )
+        raise typer.Exit(_OTHER_VERSION)
+    counts = ", ".join(f"{count} {name}" for name, count in result.rows.items())
+    print(f"The replay gives the same rows: {counts}.")
+    print("Items, replies and pixel values are taken as recorded. The report is not redrawn.")
+
+
+def _first(lines: list[str]) -> list[str]:
+    return lines[:_SHOWN] + [f"  and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
+
+
+def diff(
+    first: Annotated[Path, typer.Argument(metavar="A", help="A run's folder or a bundle.")],
+    second: Annotated[Path, typer.Argument(metavar="B", help="The one to compare it with.")],
+    output_format: Annotated[
+        _Format, typer.Option("--format", help="json lists every input, item and score.")
+    ] = _Format.table,
+) -> None:
+    """Show which inputs and items differ, and whether each score moved beyond its noise."""
+    from memrig.diff import diff as compare
+
+    difference = compare(first, second)
+    if output_format is _Format.json:
+        print(json.dumps(asdict(difference), indent=2))
+    else:
+        _show(difference)
+
+
+def _show(difference: "Difference") -> None:
+    from memrig import printing
+
+    if inputs := difference.inputs:
+        rows = [(row["input"], _short(row["a"]), _short(row["b"])) for row in inputs[:_SHOWN]]
+        printing.table(("input", "A", "B"), rows, f"{len(inputs)} inputs differ")
+    else:
+        print("No input differs.")
+    groups = defaultdict(list)
+    for row in difference.items:
+        groups[row["evaluation"], row["system"], row["change"]].append(row["item_id"])
+    if groups:
+        lines = [(*key, len(ids), listing(ids, most=2)) for key, ids in groups.items()]
+        printing.table(("evaluation", "system", "change", "items", "which"), lines, "Items")
+    else:
+        print("No item changed.")
+    _show_scores(difference.scores)
+
+
+def _show_scores(scores: Sequence[dict[str, Any]]) -> None:
+    from memrig import printing
+
+    groups = defaultdict(list)
+    for s in scores:
+        if s["verdict"] == "moved" or (s["headline"] and s["verdict"] != "same"):
+            numbers = [_short(s[column]) for column in ("a", "b", "change", "p_value", "p_holm")]
+            title = f"{s['system']} on {s['evaluation']}, {s['protocol']} protocol"
+            names = (s["task"], s["condition"], s["metric"])
+            groups[title].append((*names, *numbers, s["test"], s["verdict"]))
+    header = ("task", "condition", "metric", "A", "B", "B − A", "p", "Holm p", "test", "verdict")
+    for title, rows in groups.items():
+        printing.table(header, rows, title)
+    counts = Counter(score["verdict"] for score in scores)
+    print(f"\nScores: {', '.join(f'{n} {verdict}' for verdict, n in counts.most_common())}.")
+    if len(scores) > counts["same"]:
+        print("`--format json` lists every input, item and score.")
+
+
+def _short(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    text = "-" if value is None else str(value)
+    return text if len(text) <= 40 else f"{text[:39]}…"
+
+
+COMMANDS = (bundle, verify, diff)

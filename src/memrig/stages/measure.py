@@ -1,21 +1,23 @@
 """Turns one shard of one evaluation's replies and videos into values for each item."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from memrig import records
 from memrig.benchmarks.base import ChatBenchmark, Item, Transcript, Value, VideoBenchmark
 from memrig.config import Evaluation
 from memrig.identity import digest
-from memrig.item_rows import cell, item_of, read_items, read_showings, read_transcripts, source_of
+from memrig.item_rows import cell, read_items, read_questions, read_transcripts, source_of
 from memrig.journal import Journal
 from memrig.media.timeline import Source
 from memrig.plan import Plan, split_shard
 from memrig.progress import progress
+from memrig.records import Row
 
 _Measurement = tuple[str, Item, Sequence[Value]]  # of a system, on an item
+_FromPixels = Callable[[Item, Mapping[str, Source]], Mapping[str, Sequence[Value]]]
 
 
 def run(plan: Plan, job: str, output: Path) -> None:
@@ -23,43 +25,63 @@ def run(plan: Plan, job: str, output: Path) -> None:
     evaluation = plan.config.evaluations[name]
     benchmark = evaluation.settings.benchmark()
     items = read_items(plan.assembled(evaluation), name)[shard :: plan.measure_shards(evaluation)]
+    inferred, judged = plan.inferred(evaluation), plan.judged(evaluation)
     if isinstance(benchmark, ChatBenchmark):
-        measurements = list(_of_replies(plan, evaluation, benchmark, items))
+        measurements = [
+            measurement
+            for system in evaluation.settings.systems
+            for measurement in of_replies(evaluation, benchmark, system, items, inferred)
+        ]
     else:
         assert isinstance(benchmark, VideoBenchmark)
+        clips = Clips(evaluation, benchmark, inferred, judged, judged)
+        locations = plan.run.read_locations([plan.assembled(evaluation), *inferred])
         with Journal(plan.run.journal("measure", name), str(shard)) as journal:
-            measurements = list(_Clips(plan, evaluation, benchmark, journal).measure(items))
-    rows = (
-        {**cell(evaluation, item), "system": system, **vars(value)}
-        for system, item, values in measurements
-        for value in values
-    )
-    records.VALUES.write(output, rows)
+            pixels = _Pixels(evaluation, benchmark, locations, journal)
+            measurements = list(clips.measure(items, pixels.values))
+    records.VALUES.write(output, value_rows(evaluation, measurements))
 
 
-def _of_replies(
-    plan: Plan, evaluation: Evaluation, benchmark: ChatBenchmark, items: Sequence[Item]
+def value_rows(evaluation: Evaluation, measurements: Iterable[_Measurement]) -> Iterator[Row]:
+    for system, item, values in measurements:
+        yield from ({**cell(evaluation, item), "system": system, **vars(v)} for v in values)
+
+
+def of_replies(
+    evaluation: Evaluation,
+    benchmark: ChatBenchmark,
+    system: str,
+    items: Sequence[Item],
+    replies: Sequence[Path],
 ) -> Iterator[_Measurement]:
-    for system in evaluation.settings.systems:
-        transcripts = read_transcripts(plan.inferred(evaluation), evaluation.name, system)
-        for item in items:
-            yield system, item, list(benchmark.measure(item, transcripts[item.item_id]))
+    transcripts = read_transcripts(replies, evaluation.name, system)
+    for item in items:
+        yield system, item, list(benchmark.measure(item, transcripts[item.item_id]))
 
 
-class _Clips:
+class Clips:
+    """Takes the folders that list the videos, the judge's questions and the judge's replies."""
+
     def __init__(
-        self, plan: Plan, evaluation: Evaluation, benchmark: VideoBenchmark, journal: Journal
+        self,
+        evaluation: Evaluation,
+        benchmark: VideoBenchmark,
+        videos: Sequence[Path],
+        questions: Sequence[Path],
+        replies: Sequence[Path],
     ) -> None:
         self._evaluation = evaluation
         self._benchmark = benchmark
-        self._journal = journal
-        inferred = plan.inferred(evaluation)
-        self._locations = plan.run.read_locations([plan.assembled(evaluation), *inferred])
-        videos = records.VIDEOS.rows(inferred, evaluation=evaluation.name)
-        self._videos = {(row["system"], row["item_id"]): row for row in videos}
-        self._verdicts = _verdicts(plan.judged(evaluation), evaluation)
+        rows = records.VIDEOS.rows(videos, evaluation=evaluation.name)
+        self._videos = {(row["system"], row["item_id"]): row for row in rows}
+        self._verdicts: dict[tuple[str, str], list[tuple[Item, Transcript]]] = defaultdict(list)
+        for system in evaluation.settings.systems:
+            transcripts = read_transcripts(replies, evaluation.name, system)
+            for about, question in read_questions(questions, evaluation.name, system):
+                played = transcripts[question.item_id]
+                self._verdicts[system, about] += [(question, transcript) for transcript in played]
 
-    def measure(self, items: Sequence[Item]) -> Iterator[_Measurement]:
+    def measure(self, items: Sequence[Item], from_pixels: _FromPixels) -> Iterator[_Measurement]:
         for item in progress(f"measure {self._evaluation.name}", items, unit="clip"):
             sources = {}
             for system in self._evaluation.settings.systems:
@@ -68,11 +90,19 @@ class _Clips:
                     yield system, item, list(self._benchmark.unmeasured(item, video["problem"]))
                 else:
                     sources[system] = source_of(video)
-            for system, values in self._from_pixels(item, sources).items():
-                verdicts = self._verdicts.get((system, item.item_id), [])
+            for system, values in from_pixels(item, sources).items():
+                verdicts = self._verdicts[system, item.item_id]
                 yield system, item, [*values, *self._benchmark.measure_verdicts(item, verdicts)]
 
-    def _from_pixels(self, item: Item, sources: Mapping[str, Source]) -> dict[str, Sequence[Value]]:
+
+@dataclass(frozen=True)
+class _Pixels:
+    _evaluation: Evaluation
+    _benchmark: VideoBenchmark
+    _locations: Mapping[str, Path]
+    _journal: Journal
+
+    def values(self, item: Item, sources: Mapping[str, Source]) -> dict[str, Sequence[Value]]:
         settings = self._evaluation.settings
         chosen = settings.model_dump(mode="json", exclude={"systems", "judge", "dataset"})
         method = digest(chosen, settings.version, settings.scorer_version, item.spec)
@@ -87,20 +117,3 @@ class _Clips:
             sound = [system for system in fresh if not any(v.problem for v in values[system])]
             self._journal.add({keys[s]: [asdict(value) for value in values[s]] for s in sound})
         return values
-
-
-def _verdicts(
-    judged: list[Path], evaluation: Evaluation
-) -> dict[tuple[str, str], list[tuple[Item, Transcript]]]:
-    """The judge's questions and answers, by the system and item that they are about."""
-    showings = read_showings(judged, evaluation.name)
-    verdicts = defaultdict(list)
-    for system in evaluation.settings.systems:
-        transcripts = read_transcripts(judged, evaluation.name, system)
-        rows = records.QUESTIONS.rows(judged, evaluation=evaluation.name, system=system)
-        for row in sorted(rows, key=lambda row: row["position"]):
-            question = item_of(row, showings)
-            verdicts[system, row["about_item_id"]] += [
-                (question, transcript) for transcript in transcripts[question.item_id]
-            ]
-    return dict(verdicts)

@@ -1,48 +1,55 @@
 """Aggregates values into scores, and compares every two systems on the items that they share."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
 from memrig import records, stats
-from memrig.benchmarks.base import Item, Measured, Value
+from memrig.benchmarks.base import Item, Measured
 from memrig.config import Evaluation
-from memrig.item_rows import read_items
+from memrig.item_rows import read_items, read_values
 from memrig.plan import Plan
 from memrig.records import Row
 
 
 def run(plan: Plan, job: str, output: Path) -> None:
-    scores: list[Row] = []
-    comparisons: list[Row] = []
-    published: dict[str, list[Row]] = {}
-    for name, evaluation in plan.config.evaluations.items():
-        benchmark = evaluation.settings.benchmark()
-        place = {"evaluation": name, "benchmark": evaluation.benchmark_name}
-        items = read_items(plan.assembled(evaluation), name)
-        measured = {s: _measured(plan, evaluation, s, items) for s in evaluation.settings.systems}
-        scores += [
-            {**place, "system": system, **vars(score), **_columns(score.estimate)}
-            for system in measured
-            for score in benchmark.score(measured[system])
-        ]
-        comparisons += [place | row for row in _comparisons(measured, benchmark.compared)]
-        published[evaluation.benchmark_name] = [place | vars(row) for row in benchmark.published()]
-    records.SCORES.write(output, scores)
-    records.COMPARISONS.write(output, comparisons)
-    records.PUBLISHED.write(output, (row for rows in published.values() for row in rows))
+    evaluations = plan.config.evaluations.values()
+    results = [
+        aggregate(e, read_items(plan.assembled(e), e.name), plan.outputs("measure"))
+        for e in evaluations
+    ]
+    records.SCORES.write(output, (row for scores, _ in results for row in scores))
+    records.COMPARISONS.write(output, (row for _, compared in results for row in compared))
+    records.PUBLISHED.write(output, published(evaluations))
 
 
-def _measured(
-    plan: Plan, evaluation: Evaluation, system: str, items: Sequence[Item]
-) -> list[Measured]:
-    values = defaultdict(list)
-    for r in records.VALUES.rows(
-        plan.outputs("measure"), evaluation=evaluation.name, system=system
-    ):
-        values[r["item_id"]].append(Value(r["metric"], r["value"], r["repeat"], r["problem"]))
-    return [Measured(item, tuple(values[item.item_id])) for item in items]
+def aggregate(
+    evaluation: Evaluation, items: Sequence[Item], folders: Sequence[Path]
+) -> tuple[list[Row], list[Row]]:
+    """The scores and the comparisons, from the values in `folders`."""
+    benchmark = evaluation.settings.benchmark()
+    place = {"evaluation": evaluation.name, "benchmark": evaluation.benchmark_name}
+    measured = {}
+    for system in evaluation.settings.systems:
+        values = read_values(folders, evaluation.name, system)
+        measured[system] = [Measured(item, tuple(values[item.item_id])) for item in items]
+    scores = [
+        {**place, "system": system, **vars(score), **_columns(score.estimate)}
+        for system in measured
+        for score in benchmark.score(measured[system])
+    ]
+    return scores, [place | row for row in _comparisons(measured, benchmark.compared)]
+
+
+def published(evaluations: Iterable[Evaluation]) -> list[Row]:
+    """The papers' figures that any evaluation can be set against, each once."""
+    figures = {
+        (evaluation.benchmark_name, figure): None
+        for evaluation in evaluations
+        for figure in evaluation.settings.benchmark().published()
+    }
+    return [{"benchmark": benchmark, **vars(figure)} for benchmark, figure in figures]
 
 
 def _columns(estimate: stats.Estimate) -> Row:

@@ -1,15 +1,17 @@
 """Merges every shard into the run's Parquet tables, and builds the database from them."""
 
+import json
 import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 
-from memrig import answers, records
+from memrig import answers, database, records, shipped
+from memrig.assets.manifest import Manifest
+from memrig.config import Evaluation
 from memrig.files import atomic
 from memrig.identity import canonical_json
 from memrig.plan import STAGE_VERSIONS, Plan
@@ -21,22 +23,6 @@ _PACKAGES = (
 )
 # Shards may each have recorded the same row of these.
 _REPEATED = (records.STIMULI, records.FRAMES, records.PROVENANCE)
-_VIEWS = {
-    "clip_metrics": """
-        SELECT evaluation, system, protocol, items.spec ->> 'clip_id' AS clip_id,
-               metric, value, item_values.problem
-        FROM item_values JOIN items USING (evaluation, protocol, item_id)
-        WHERE (items.spec ->> 'clip_id') IS NOT NULL""",
-    "problems": """
-        SELECT evaluation, system, item_id, error AS problem FROM responses WHERE error IS NOT NULL
-        UNION SELECT evaluation, system, item_id, problem FROM videos WHERE problem IS NOT NULL
-        UNION SELECT evaluation, system, item_id, problem FROM item_values
-              SEMI JOIN videos USING (evaluation, system, item_id) WHERE problem IS NOT NULL""",
-    "token_use": """
-        SELECT evaluation, coalesce(judge, system) AS system, count(*) AS requests,
-               sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens
-        FROM responses WHERE outcome <> 'error' GROUP BY ALL""",
-}
 
 
 def run(plan: Plan, job: str, output: Path) -> None:
@@ -46,12 +32,19 @@ def run(plan: Plan, job: str, output: Path) -> None:
         for table in records.ALL:
             merged = table.read([*shards, tables])
             table.seal(tables, _distinct(merged, table.key) if table in _REPEATED else merged)
-    with duckdb.connect(output) as database:
-        for table in records.ALL:
-            database.register("sealed", table.read([plan.run.tables]))
-            database.execute(f"CREATE TABLE {table.name} AS FROM sealed")
-        for name, query in _VIEWS.items():
-            database.execute(f"CREATE VIEW {name} AS {query}")
+    database.build(plan.run.tables, output)
+
+
+def scoring_versions(evaluation: Evaluation) -> dict[str, str]:
+    """The version of everything that stands between an evaluation's replies and its scores."""
+    name, settings = evaluation.benchmark_name, evaluation.settings
+    versions = {
+        "extractor": answers.VERSION,
+        f"{name}.items": settings.version,
+        f"{name}.scorer": settings.scorer_version,
+        **{f"stage.{s}": STAGE_VERSIONS[s] for s in ("infer", "judge", "measure", "score")},
+    }
+    return {f"version.{key}": str(version) for key, version in versions.items()}
 
 
 def _distinct(table: pa.Table, key: list[str]) -> pa.Table:
@@ -63,13 +56,16 @@ def _provenance(plan: Plan) -> Iterator[tuple[str, str]]:
     yield "format", str(FORMAT)
     yield "config", canonical_json(plan.config.as_json(defaults=True))
     yield "version.python", platform.python_version()
-    yield "version.extractor", str(answers.VERSION)
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             yield f"version.{package}", metadata.version(package)
     for stage, version in STAGE_VERSIONS.items():
         yield f"version.stage.{stage}", str(version)
     for evaluation in plan.config.evaluations.values():
-        name, settings = evaluation.benchmark_name, evaluation.settings
-        yield f"version.{name}.items", str(settings.version)
-        yield f"version.{name}.scorer", str(settings.scorer_version)
+        yield from scoring_versions(evaluation).items()
+    # With the table `assets`, this makes each manifest entry whole.
+    for job, needed in plan.fetches.items():
+        if not needed.folder:
+            own = Path(json.loads(plan.run.stamp("fetch", job).read_bytes())["manifest"])
+            asset = needed.pinned_in(Manifest.load(shipped.MANIFEST, own), plan.config.path)
+            yield f"unpack.{needed.kind}.{needed.reference}", canonical_json(asset.archives)

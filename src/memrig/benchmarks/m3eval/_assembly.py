@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from memrig.benchmarks.base import Assembly, Item
@@ -29,13 +30,15 @@ def assemble(settings: Settings, assembly: Assembly) -> list[Item]:
     root, table = _data(settings, assembly, tasks)
     library = Library(assembly, root, settings.folder_fps)
     idle = _FOR_TABLES if table is None else _FOR_RELEASES | {"generated"}
-    if assembly.dataset and (ignored := sorted(idle & settings.model_fields_set)):
+    chosen = settings.model_dump(exclude_defaults=True).keys()
+    if assembly.dataset and (ignored := sorted(idle & chosen)):
         _log.warning("These keys have no effect on %s: %s.", table or root, listing(ignored))
     if table:
         items = _from_table(table, tasks, library, settings, assembly.seed)
     else:
         items = release_items(tasks, library, settings)
         items += release_n_back_items(library, settings) if "n_back" in tasks else []
+        items = [replace(item, spec={**item.spec, "published": True}) for item in items]
     made = {item.task for item in items}
     left_out = [
         f"`{task}` needs {task_needs(task, settings, is_published=table is None)}."

@@ -59,7 +59,8 @@ def _answer(measured: Measured) -> Answer:
     spec = measured.item.spec
     constants = [spec["key"]]
     if spec["kind"] in cells.WHICH_VIDEO:
-        constants.append(f"text: {spec['options'][ord(spec['key']) - ord('A')]}")
+        texts = spec.get("option_sha256", spec["options"])  # a bundle may hold only hashes
+        constants.append(f"text: {texts[ord(spec['key']) - ord('A')]}")
     return Answer(
         measured.item,
         {v.metric: v.value for v in measured.values if v.value is not None},

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from memrig.benchmarks.base import (
     Assembly,
@@ -16,7 +16,7 @@ from memrig.benchmarks.base import (
     Transcript,
     Value,
 )
-from memrig.benchmarks.m3eval import _assembly, _paper, _values, cells
+from memrig.benchmarks.m3eval import _assembly, _paper, _values, _withheld, cells
 from memrig.benchmarks.m3eval._cell import Cell
 from memrig.benchmarks.m3eval._choice_scores import choice_scores
 from memrig.benchmarks.m3eval._n_back_scores import OVERALL, n_back_scores
@@ -77,6 +77,12 @@ class M3Eval(ChatBenchmark):
 
     def published(self) -> Iterable[Published]:
         return _paper.figures()
+
+    def withhold(self, item: Item) -> Mapping[str, Any]:
+        return _withheld.withheld(item.spec) if item.spec.get("published") else item.spec
+
+    def restore(self, item: Item, replies: Sequence[str]) -> Item:
+        return replace(item, spec=_withheld.restored(item.spec, replies))
 
     def _scores(self, measured: Sequence[Measured]) -> Iterator[Score]:
         settings = self._settings

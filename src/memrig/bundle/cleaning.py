@@ -1,0 +1,150 @@
+"""A run's tables as a bundle holds them: nothing private, and nothing that may not be passed on."""
+
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from memrig import records
+from memrig.bundle.portable import Portable
+from memrig.bundle.reading import Tables, provenance_of
+from memrig.bundle.scrubbing import Scrubber
+from memrig.config import Config, load_config
+from memrig.database import run_tables
+from memrig.identity import canonical_json
+from memrig.item_rows import item_of, showings_of
+from memrig.records import Row
+from memrig.run_folder import RunFolder
+
+# Only memrig writes these backends' errors. A server's may hold anything, the prompt included.
+_OWN_ERRORS = ("scripted", "transformers")
+_STATUS = re.compile(r"HTTP \d{3}\b|no reply within|the connection broke|no connection")
+_LEFT_OUT = "the message is left out of the bundle"
+
+_ItemKey = tuple[str, str]  # evaluation and item
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    original: Config
+    portable: Portable
+    tables: Tables
+    withheld: list[str]  # the evaluations whose questions are known only by hash
+
+
+def clean(run: RunFolder) -> Cleaned:
+    tables = run_tables(run)
+    config = _recorded_config(tables)
+    portable = Portable(config, tables[records.ASSETS.name].to_pylist(), run.root.resolve())
+    scrubber = portable.scrubber
+    changed = (records.ITEMS, records.RESPONSES, records.VALUES, records.VIDEOS, records.PROVENANCE)
+    items, responses, values, videos, facts = (tables[t.name].to_pylist() for t in changed)
+
+    hashes = _withhold(config, items, tables)
+    messages = _messages(config, items, responses, scrubber)
+    for row in responses:
+        row["error"] = messages.get(row["error"])
+        if swaps := hashes.get((row["evaluation"], row["item_id"])):
+            row["prompt"] = canonical_json(_swapped(json.loads(row["prompt"]), swaps))
+    for row in (*items, *values, *videos):
+        row["problem"] = row["problem"] and _problem(row["problem"], messages, scrubber)
+    for row in items:
+        row["spec"] = canonical_json(_without_private_problems(json.loads(row["spec"]), scrubber))
+
+    cleaned = (items, responses, values, videos, _facts(facts, portable), portable.assets())
+    for table, rows in zip((*changed, records.ASSETS), cleaned, strict=True):
+        tables[table.name] = pa.Table.from_pylist(rows, table.schema)
+    return Cleaned(config, portable, tables, sorted({evaluation for evaluation, _ in hashes}))
+
+
+def _recorded_config(tables: Tables) -> Config:
+    """The one behind the tables. The run's plan may be that of a later run that never finished."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "config.yaml")
+        written = json.dumps(json.loads(provenance_of(tables)["config"]), ensure_ascii=False)
+        path.write_text(written, "utf-8")
+        return load_config(path)
+
+
+def _withhold(config: Config, items: list[Row], tables: Tables) -> dict[_ItemKey, dict[str, str]]:
+    """Rewrites specs in place. Returns what stands for each text, to do the same to prompts."""
+    benchmarks = {name: e.settings.benchmark() for name, e in config.evaluations.items()}
+    showings = showings_of(tables[records.STIMULI.name].to_pylist())
+    hashes = {}
+    for row in items:
+        item = item_of(row, showings)
+        spec = benchmarks[row["evaluation"]].withhold(item)
+        if spec != item.spec:
+            row["spec"] = canonical_json(spec)
+            texts = {key: text for key, text in item.spec.items() if isinstance(text, str)}
+            swaps = {text: spec[key] for key, text in texts.items() if spec[key] != text}
+            hashes[row["evaluation"], item.item_id] = swaps
+    return hashes
+
+
+def _swapped(messages: list[Row], swaps: Mapping[str, str]) -> list[Row]:
+    return [
+        message
+        | {"parts": [swaps.get(p, p) if isinstance(p, str) else p for p in message["parts"]]}
+        for message in messages
+    ]
+
+
+def _messages(
+    config: Config, items: list[Row], responses: list[Row], scrubber: Scrubber
+) -> dict[str, str]:
+    """What stands for each error."""
+    problems = {row["problem"] for row in items}
+    messages: dict[str, str] = {}
+    for row in responses:
+        error = row["error"]
+        if error is None:
+            continue
+        if (
+            error in problems
+            or config.systems[row["judge"] or row["system"]].backend in _OWN_ERRORS
+        ):
+            messages.setdefault(error, scrubber.text(error))
+        else:
+            status = _STATUS.match(error)
+            messages[error] = f"{status[0] if status else 'The system failed'} ({_LEFT_OUT})."
+    return messages
+
+
+def _problem(problem: str, messages: Mapping[str, str], scrubber: Scrubber) -> str:
+    """A value's problem may be an error, with or without some words before it."""
+    for start in [0, *(colon.end() for colon in re.finditer(": ", problem))]:
+        if problem[start:] in messages:
+            return problem[:start] + messages[problem[start:]]
+    return scrubber.text(problem)
+
+
+def _without_private_problems(spec: Any, scrubber: Scrubber) -> Any:
+    if not isinstance(spec, dict):
+        return spec
+    return {
+        key: scrubber.text(value)
+        if key == "problem" and value
+        else _without_private_problems(value, scrubber)
+        for key, value in spec.items()
+    }
+
+
+def _facts(rows: list[Row], portable: Portable) -> list[Row]:
+    facts = set()
+    for row in rows:
+        key, value = row["key"], row["value"]
+        if key == "config":
+            value = canonical_json(portable.config())
+        elif system := re.fullmatch(r"system\.(.+)\.identity", key):
+            if not portable.keeps_identity(system[1]):
+                continue
+        elif key.startswith("system."):
+            value = portable.scrubber.text(value)
+        facts.add((key, value))
+    return [{"key": key, "value": value} for key, value in sorted(facts)]

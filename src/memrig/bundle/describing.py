@@ -1,0 +1,163 @@
+"""What a bundle says of itself: a README for people, and RO-Crate 1.1 metadata for repositories."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from memrig.bundle.citations import PAPERS, Paper
+from memrig.bundle.cleaning import Cleaned
+from memrig.config import Config
+
+_NO_LICENCE = "No licence is stated. Ask the authors before reusing these results."
+# Not from `mimetypes`, which reads this machine's own lists.
+_MEDIA_TYPES = {
+    ".parquet": "application/vnd.apache.parquet",
+    ".yaml": "application/yaml",
+    ".html": "text/html",
+    ".md": "text/markdown",
+    ".txt": "text/plain",
+    ".bib": "text/plain",
+}
+
+_README = """\
+# {title}
+
+{description}
+
+| File | Holds |
+|---|---|
+| `report/index.html` | The report. It opens offline. |
+| `tables/` | Items, raw replies, values, scores, gate results and asset checksums, as Parquet. |
+| `config.yaml`, `data_manifest.yaml` | The resolved config, and the pinned models and datasets. |
+| `envs/` | memrig's hash-locked requirements. The table `provenance` has the versions that ran. |
+| `CITATIONS.bib` | The papers to cite for these benchmarks. |
+| `memrig-bundle.json` | The format's version, and every file's sha256. |
+
+The run was native: it used no container image.
+
+## Check it
+
+```sh
+memrig verify BUNDLE.zip --replay
+memrig query BUNDLE.zip "SELECT * FROM scores"
+```
+
+## Run it again
+
+Unpack the bundle and read `config.yaml`, because a config can name code to run. Then, with memrig
+{version}: `memrig run config.yaml --out results`.
+"""
+
+
+@dataclass(frozen=True)
+class Credits:
+    """What only the person who publishes a bundle can say."""
+
+    title: str | None = None
+    authors: Sequence[str] = ()
+    licence: str | None = None
+    published: date | None = None
+
+
+def papers(config: Config) -> list[Paper]:
+    used = {evaluation.benchmark_name for evaluation in config.evaluations.values()}
+    return [paper for name, paper in PAPERS.items() if name in used]
+
+
+def readme(cleaned: Cleaned, credits: Credits, version: str, has_gaps: bool) -> str:
+    config = cleaned.original
+    lines = [
+        _README.format(
+            title=_title(config, credits), description=_description(config), version=version
+        )
+    ]
+    if places := sorted(cleaned.portable.places.values()):
+        lines += ["These local inputs are not in the bundle. Put them in place first:\n"]
+        lines += [*(f"- `{place}`" for place in places), ""]
+    if has_gaps:
+        lines += ["Fill in each `withheld.invalid` and each `<...>` in the two YAML files.\n"]
+    if cleaned.withheld:
+        lines += [
+            "## Withheld\n",
+            f"The published questions of {', '.join(cleaned.withheld)} may not be redistributed.",
+            "Their sha256 stands for them in the tables and the report.\n",
+        ]
+    return "\n".join(lines)
+
+
+def crate(
+    config: Config, credits: Credits, version: str, files: Mapping[str, Path]
+) -> dict[str, Any]:
+    parts = [
+        {"@id": quote(name), "@type": "File", "name": name}
+        | {"contentSize": str(path.stat().st_size), "encodingFormat": _MEDIA_TYPES[path.suffix]}
+        for name, path in files.items()
+        if not name.startswith("report/") or name == "report/index.html"
+    ]
+    cited = [{"@id": p.url, "@type": "ScholarlyArticle", "name": p.title} for p in papers(config)]
+    people = [
+        {"@id": f"#author-{number}", "@type": "Person", "name": name}
+        for number, name in enumerate(credits.authors, 1)
+    ]
+    licences = [_licence(credits.licence)] if credits.licence else []
+    root = {
+        "@id": "./",
+        "@type": "Dataset",
+        "name": _title(config, credits),
+        "description": _description(config),
+        "datePublished": credits.published and credits.published.isoformat(),
+        "license": _links(licences)[0] if licences else _NO_LICENCE,
+        "author": _links(people),
+        "keywords": ", ".join(["memory", "benchmark", *_benchmarks(config)]),
+        "citation": _links(cited),
+        "hasPart": _links(parts),
+        "mentions": {"@id": "#run"},
+    }
+    descriptor = {
+        "@id": "ro-crate-metadata.json",
+        "@type": "CreativeWork",
+        "conformsTo": {"@id": "https://w3id.org/ro/crate/1.1"},
+        "about": {"@id": "./"},
+    }
+    making = [
+        {"@id": "#memrig", "@type": "SoftwareApplication", "name": "memrig", "version": version},
+        {"@id": "#run", "@type": "CreateAction", "name": "memrig run"}
+        | {"instrument": {"@id": "#memrig"}, "object": {"@id": "config.yaml"}}
+        | {"result": _links([part for part in parts if part["@id"].startswith("tables/")])},
+    ]
+    stated = {key: value for key, value in root.items() if value}
+    graph = [descriptor, stated, *parts, *cited, *people, *licences, *making]
+    return {"@context": "https://w3id.org/ro/crate/1.1/context", "@graph": graph}
+
+
+def _links(entities: Sequence[Mapping[str, Any]]) -> list[dict[str, str]]:
+    return [{"@id": entity["@id"]} for entity in entities]
+
+
+def _licence(licence: str) -> dict[str, str]:
+    """An address, an SPDX identifier such as CC-BY-4.0, or terms in words."""
+    address = licence if re.fullmatch(r"https?://\S+", licence) else "#licence"
+    if re.fullmatch(r"[A-Za-z0-9.+-]+", licence):
+        address = f"https://spdx.org/licenses/{licence}"
+    return {"@id": address, "@type": "CreativeWork", "name": licence, "description": licence}
+
+
+def _benchmarks(config: Config) -> list[str]:
+    return sorted({evaluation.benchmark_name for evaluation in config.evaluations.values()})
+
+
+def _title(config: Config, credits: Credits) -> str:
+    systems = sorted(name for name in config.systems if config.taken_by(name))
+    return credits.title or f"memrig results: {', '.join(systems)}"
+
+
+def _description(config: Config) -> str:
+    taken = "; ".join(
+        f"{', '.join(evaluation.settings.systems)} on {name}"
+        for name, evaluation in sorted(config.evaluations.items())
+    )
+    return f"Items, raw replies, scores and a report from memrig's memory benchmarks: {taken}."

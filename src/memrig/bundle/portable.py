@@ -1,0 +1,172 @@
+"""A run's config and manifest entries, rewritten so that they say nothing of its machine."""
+
+import glob
+import ipaddress
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from memrig.assets.manifest import VERSION
+from memrig.bundle.scrubbing import Scrubber
+from memrig.config import Config
+from memrig.documents import Strict
+from memrig.files import cache_folder
+from memrig.records import Row
+from memrig.systems.base import SystemSettings
+
+# No name under .invalid resolves, so a fresh run sends no key until the user gives an address.
+_NOWHERE = "withheld.invalid"
+_INPUTS = "./inputs"
+_FILE_NAME = re.compile(r".+\.[A-Za-z][A-Za-z0-9]{0,5}")
+_PRIVATE_DOMAINS = (".local", ".internal", ".lan", ".corp", ".home.arpa", ".localhost")
+_SHORTEST_KEY = 8
+# Optional keys that can't change a reply, but that a fresh run still needs.
+_NEEDED = {"api_key_env", "depends_on"}
+
+
+class Portable:
+    """Each local file or folder becomes a place under `inputs/`, named after the key for it."""
+
+    def __init__(self, config: Config, assets: list[Row], run_root: Path) -> None:
+        self._config = config
+        self._assets = assets
+        self.places: dict[str, str] = {}
+        for place, path in self._local_paths():
+            name = Path(path).name
+            self.places.setdefault(path, f"{place}/{name}" if _FILE_NAME.fullmatch(name) else place)
+        hosts, keys = {}, []
+        for system in config.systems.values():
+            if address := getattr(system, "base_url", None):
+                hosts[str(urlsplit(address).hostname)] = "localhost"
+            keys.append(os.environ.get(getattr(system, "api_key_env", None) or "", "").strip())
+        # These two may hold spaces, at which the search for other paths would stop.
+        own = dict.fromkeys([str(run_root), str(cache_folder())], "/folder")
+        self.scrubber = Scrubber(
+            own | hosts | self.places, [key for key in keys if len(key) >= _SHORTEST_KEY]
+        )
+
+    def config(self) -> dict[str, Any]:
+        """With every default written out, and without the keys that only schedule work."""
+        written = self._config.as_json(defaults=True)
+        del written["measure_shards"]
+        written["systems"] = {n: self._system(s) for n, s in self._config.systems.items()}
+        written["benchmarks"] = self._placed(written["benchmarks"])
+        return written
+
+    def keeps_identity(self, name: str) -> bool:
+        """Whether a system's identity is a digest of nothing that is withheld."""
+        system = self._config.systems[name]
+        before, after = _dump(system), self._system(system)
+        counted = before.keys() - {"shards", *_incidental(system)}
+        return all(before[key] == after[key] for key in counted)
+
+    def assets(self) -> list[Row]:
+        return [
+            row | {"asset": self._placed(row["asset"]), "source": self._source(row["source"])}
+            for row in self._assets
+        ]
+
+    def manifest(self, provenance: Mapping[str, str]) -> dict[str, Any]:
+        entries = {}
+        for (kind, name), group in groupby(self.assets(), lambda row: (row["kind"], row["asset"])):
+            if name.startswith(_INPUTS):
+                continue
+            files = list(group)
+            source = files[0]["source"]
+            origin = "path" if source.startswith(_INPUTS) else "url" if "://" in source else "hub"
+            entries[name] = {
+                "kind": kind,
+                origin: source,
+                **{key: files[0][key] for key in ("revision", "licence") if files[0][key]},
+                "unpack": list(map(glob.escape, json.loads(provenance[f"unpack.{kind}.{name}"]))),
+                "files": {f["file"]: {"sha256": f["sha256"], "size": f["size"]} for f in files},
+            }
+        return {"version": VERSION, "assets": entries}
+
+    def _local_paths(self) -> Iterator[tuple[str, str]]:
+        for name, system in sorted(self._config.systems.items()):
+            yield from _paths_in(system, f"{_INPUTS}/systems/{name}")
+            named = {"model": system.model_reference or ""}
+            named["class"] = getattr(system, "class_", "").rpartition(":")[0]
+            yield from _absolute(named, f"{_INPUTS}/systems/{name}")
+        for name, evaluation in sorted(self._config.evaluations.items()):
+            place, settings = f"{_INPUTS}/evaluations/{name}", evaluation.settings
+            yield from _paths_in(settings, place)
+            yield from _absolute({"dataset": settings.dataset_reference or ""}, place)
+        yield from _absolute({r["asset"]: r["source"] for r in self._assets}, f"{_INPUTS}/assets")
+
+    def _system(self, system: SystemSettings) -> dict[str, Any]:
+        needed = {f.alias or n for n, f in type(system).model_fields.items() if f.is_required()}
+        dropped = {"shards", *_incidental(system)} - needed - _NEEDED
+        kept = {key: value for key, value in _dump(system).items() if key not in dropped}
+        if system.backend == "scripted":  # its options are memrig's own
+            return kept
+        names = {"backend": system.backend, "api_key_env": kept.get("api_key_env")}
+        names["model"] = self._placed(system.model_reference)
+        return {key: names.get(key) or self._value(key, value) for key, value in kept.items()}
+
+    def _value(self, key: str, value: Any) -> Any:
+        if key == "base_url":
+            return f"http://{_NOWHERE}/v1"
+        placed = self._placed(value)
+        if isinstance(value, str):
+            # Not with the known hosts: a server is often named after its model.
+            return placed if placed != value else Scrubber({}).text(value)
+        return placed if key in _NEEDED else self.scrubber.setting(placed)
+
+    def _placed(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._placed(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self._placed(inner) for inner in value]
+        if not isinstance(value, str):
+            return value
+        file, _, name = value.rpartition(":")
+        if file in self.places:
+            return f"{self.places[file]}:{name}"
+        return self.places.get(value, value)
+
+    def _source(self, source: str) -> str:
+        """A public address stays, because a fresh run downloads from it."""
+        if "://" not in source:
+            return self.places.get(source, source)
+        address = urlsplit(source)
+        if _is_public(str(address.hostname)):
+            return source
+        return f"http://{_NOWHERE}/{address.path.rpartition('/')[2]}"
+
+
+def _dump(system: SystemSettings) -> dict[str, Any]:
+    return system.model_dump(mode="json", by_alias=True)
+
+
+def _incidental(system: SystemSettings) -> set[str]:
+    return {type(system).model_fields[name].alias or name for name in system.incidental}
+
+
+def _paths_in(value: Any, place: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Path):
+        yield place, str(value)
+    elif isinstance(value, Strict):
+        for key, inner in value:
+            yield from _paths_in(inner, f"{place}/{key}")
+    elif isinstance(value, tuple):
+        for number, inner in enumerate(value, 1):
+            yield from _paths_in(inner, f"{place}/{number}")
+
+
+def _absolute(named: Mapping[str, str], place: str) -> Iterator[tuple[str, str]]:
+    return ((f"{place}/{key}", path) for key, path in named.items() if Path(path).is_absolute())
+
+
+def _is_public(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return "." in host and not host.endswith(_PRIVATE_DOMAINS)
+    return False

@@ -1,0 +1,109 @@
+"""Makes a bundle from a finished run."""
+
+import io
+import json
+import logging
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zipfile import is_zipfile
+
+from ruamel.yaml import YAML
+
+from memrig import records, shipped
+from memrig.bundle import archive, describing
+from memrig.bundle.cleaning import Cleaned, clean
+from memrig.bundle.describing import Credits
+from memrig.bundle.reading import CONFIG, provenance_of, read_tables
+from memrig.config import Config
+from memrig.errors import MemrigError
+from memrig.files import atomic, write_text
+from memrig.identity import file_sha256
+from memrig.plan import Plan
+from memrig.report.build import build_report
+from memrig.run_folder import RunFolder
+
+_GAP = re.compile(r"withheld\.invalid|<(?:withheld|path|host|address)>")
+
+_log = logging.getLogger(__name__)
+
+
+def write_bundle(run: RunFolder, target: Path, credits: Credits | None = None) -> str:
+    """Returns the bundle's sha256."""
+    if target.exists() and not (target.is_file() and is_zipfile(target)):
+        raise MemrigError(
+            f"{target} exists, and is not a bundle.", "Name a new file, such as results.zip."
+        )
+    run = RunFolder(run.root.resolve())
+    cleaned = clean(run)
+    with tempfile.TemporaryDirectory() as scratch, atomic(target) as draft:
+        folder = Path(scratch)
+        for table in records.ALL:
+            table.seal(folder / "tables", cleaned.tables[table.name])
+        build_report(folder / "tables", folder / "report", _generated(cleaned.original, run))
+        _copy_locks(cleaned.original, folder / "envs")
+        _describe(cleaned, credits or Credits(), folder)
+        archive.pack(folder, draft)
+        read_tables(draft)  # what is over the limits is refused here, not at the reviewer's
+    return file_sha256(target)
+
+
+def _generated(config: Config, run: RunFolder) -> dict[str, Path]:
+    """The footage that the run made itself, from no one else's, which alone may be shown."""
+    plan, outputs = Plan(config, run), []
+    for evaluation in config.evaluations.values():
+        if evaluation.settings.dataset_reference is None:
+            outputs.append(plan.assembled(evaluation))
+            if evaluation.settings.subject == "video":
+                outputs += plan.inferred(evaluation)
+    # A system's jobs also list what it made from other evaluations' footage.
+    folders = [run.footage(name) for name in config.evaluations] + [
+        run.system_folder(system, name)
+        for name, evaluation in config.evaluations.items()
+        for system in evaluation.settings.systems
+        if evaluation.settings.dataset_reference is None
+    ]
+    located = run.read_locations(output for output in outputs if output.is_dir())
+    own = {key: path for key, path in located.items() if any(map(path.is_relative_to, folders))}
+    present = {key: path for key, path in own.items() if path.exists()}
+    if len(present) < len(own) or not all(output.is_dir() for output in outputs):
+        _log.warning("Some of the run's footage is gone, so the report lacks its pictures.")
+    return present
+
+
+def _copy_locks(config: Config, folder: Path) -> None:
+    backends = {system.backend for system in config.used_systems.values()}
+    folder.mkdir()
+    for name in ["core.txt", *["torch.txt"] * ("transformers" in backends)]:
+        shutil.copyfile(shipped.LOCKS / name, folder / name)
+
+
+def _describe(cleaned: Cleaned, credits: Credits, folder: Path) -> None:
+    config, provenance = cleaned.original, provenance_of(cleaned.tables)
+    version = provenance["version.memrig"]
+    settings = _as_yaml(cleaned.portable.config())
+    manifest = _as_yaml(cleaned.portable.manifest(provenance))
+    texts = {
+        CONFIG: settings,
+        "data_manifest.yaml": manifest,
+        "CITATIONS.bib": "\n".join(paper.bibtex for paper in describing.papers(config)),
+        "README.md": describing.readme(
+            cleaned, credits, version, has_gaps=bool(_GAP.search(settings + manifest))
+        ),
+    }
+    for name, text in texts.items():
+        write_text(folder / name, text)
+    crate = describing.crate(config, credits, version, archive.files_in(folder))
+    write_text(folder / "ro-crate-metadata.json", json.dumps(crate, indent=1) + "\n")
+    facts = {"memrig": version, "environment": "native", "images": {}}
+    archive.write_index(folder, facts | {"withheld_questions": cleaned.withheld})
+
+
+def _as_yaml(content: Mapping[str, Any]) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width = False, 2**16
+    yaml.dump(json.loads(json.dumps(content)), text)  # shared values would become aliases
+    return text.getvalue()
