@@ -23,7 +23,7 @@ from matplotlib.transforms import Affine2D
 INK, MUTED, GRID = "#1c2430", "#5a6573", "#e1e5ea"
 # Okabe and Ito's colours without their yellow, then two of Paul Tol's. Shapes differ as well.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
-_SHAPES = ("o", "s", "D", "v", "P", "X", "p")
+_SHAPES = ("o", "s", "D", "v", "P", "X", "<", ">")
 _SETTINGS: dict[Any, Any] = {
     "svg.hashsalt": "memrig",
     "svg.fonttype": "none",
@@ -45,11 +45,12 @@ class Style:
 
 
 def style_of(position: int) -> Style:
-    return Style(_COLOURS[position % len(_COLOURS)], _SHAPES[position % len(_SHAPES)])
+    lap, place = divmod(position, len(_COLOURS))
+    return Style(_COLOURS[place], _SHAPES[(place + lap) % len(_SHAPES)])
 
 
 class Canvas:
-    """Draws relative to `origin`. Later things lie on top."""
+    """Draws from the corner that `move_to` sets. Later things lie on top."""
 
     def __init__(self, width: float, height: float) -> None:
         self.figure = Figure((width / 72, height / 72), facecolor="white")
@@ -108,6 +109,9 @@ def canvas(width: float, height: float, stem: Path) -> Iterator[Canvas]:
 
 @cache
 def _font(size: float) -> FontProperties:
-    """Matplotlib's own file, so that a machine's fonts change nothing. An SVG names `family`."""
-    file = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+    """An SVG names the families. A PDF embeds the file, so a machine's fonts change nothing.
+
+    It matches a paper's Times, and takes half as long to embed as matplotlib's default.
+    """
+    file = Path(matplotlib.get_data_path(), "fonts", "ttf", "STIXGeneral.ttf")
     return FontProperties(["Helvetica", "Arial", "sans-serif"], size=size, fname=file)

@@ -1,5 +1,6 @@
 """Paired differences between systems, and which of them survive Holm's correction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,14 +11,17 @@ from memrig.records import Row
 from memrig.report import _numbers
 from memrig.report._grids import Cell, Grid
 from memrig.report._results import Evaluation, address, grouped
+from memrig.report.declarations import Presentation
 
 _LEVEL = 0.05
+_CLEAREST = 8
 
 
 @dataclass(frozen=True)
 class Comparisons:
     tests: int  # in the whole evaluation, which is the family that was corrected for
     tally: Grid
+    clearest: Grid  # the decided differences with the smallest p
     grid: Grid
 
 
@@ -27,34 +31,39 @@ def compare(evaluation: Evaluation, protocol: str, output: Path) -> Comparisons 
     rows = natsorted(rows, key=lambda row: (*_pair(row), _higher(row) is None, *address(row)))
     if not rows:
         return None
-    presentation = evaluation.presentation
-    grid = Grid(
-        f"tables/{evaluation.stem}-{protocol}-comparisons",
-        f"Paired differences, with 95% intervals. {evaluation.title}, {protocol} protocol.",
-        ["Systems", "Measure", "Higher", "Difference", "n", "p", "p (Holm)"],
-        labels=3,
-    )
     header = ["First", "Second", "First higher", "Second higher", "Undecided"]
     tally = Grid("", "", header, labels=2)
     for pair, own in grouped(rows, _pair).items():
         counts = [sum(_higher(row) == side for row in own) for side in (*pair, None)]
         tally.rows.append([Cell(str(text)) for text in (*pair, *counts)])
-        for at, row in enumerate(own):
-            metric = presentation.per_item.get(row["metric"]) or presentation.metric(row["metric"])
-            unit = _numbers.difference_of(metric.unit)
-            place = f"{presentation.say(row['task'])}, {presentation.say(row['condition'])}"
-            grid.rows.append(
-                [
-                    Cell("" if at else " minus ".join(pair)),
-                    Cell(_numbers.capital(f"{place}: {metric.label}")),
-                    Cell(_higher(row) or _numbers.NOTHING),
-                    Cell(_numbers.number(row["value"], unit), _numbers.interval(row, unit)),
-                    Cell(str(row["n"])),
-                    *(Cell(_numbers.p_value(row[name])) for name in ("p_value", "p_holm")),
-                ]
-            )
+    decided = sorted(filter(_higher, rows), key=lambda row: row["p_holm"])[:_CLEAREST]
+    grid = _differences(evaluation.presentation, rows)
+    grid.stem = f"tables/{evaluation.stem}-{protocol}-comparisons"
+    grid.caption = f"Paired differences. {evaluation.title}, {protocol} protocol. 95% intervals."
     grid.export(output, records.COMPARISONS, rows)
-    return Comparisons(sum(row["p_holm"] is not None for row in family), tally, grid)
+    tests = sum(row["p_holm"] is not None for row in family)
+    return Comparisons(tests, tally, _differences(evaluation.presentation, decided), grid)
+
+
+def _differences(presentation: Presentation, rows: Sequence[Row]) -> Grid:
+    header = ["Systems", "Measure", "Higher", "Difference", "n", "p", "p (Holm)"]
+    grid = Grid("", "", header, labels=3)
+    for at, row in enumerate(rows):
+        metric = presentation.per_item.get(row["metric"]) or presentation.metric(row["metric"])
+        unit = _numbers.difference_of(metric.unit)
+        place = f"{presentation.say(row['task'])}, {presentation.say(row['condition'])}"
+        is_repeated = at > 0 and _pair(rows[at - 1]) == _pair(row)
+        grid.rows.append(
+            [
+                Cell("" if is_repeated else " minus ".join(_pair(row))),
+                Cell(_numbers.capital(f"{place}: {metric.label}")),
+                Cell(_higher(row) or _numbers.NOTHING),
+                Cell(_numbers.number(row["value"], unit), _numbers.interval(row, unit)),
+                Cell(str(row["n"])),
+                *(Cell(_numbers.p_value(row[name])) for name in ("p_value", "p_holm")),
+            ]
+        )
+    return grid
 
 
 def _pair(row: Row) -> tuple[str, str]:

@@ -12,16 +12,15 @@ from memrig.report._numbers import number
 from memrig.report._plots import Plot, Point
 
 _WIDTH = 340.0  # of one plot, in points
-_COLUMNS = 2
 _TOP = 42.0  # below the title and its context
 _CURVE_HEIGHT = 225.0
-_SMALL = 8.5
-_LETTER = 5.2  # the room that a small letter takes
-_LABEL_LETTERS = 23
+_SMALL, _TINY = 9.0, 8.0
+_LETTER = 5.0  # the room that a small letter takes
+_LABEL_LETTERS = 27
 _MOST_MARKED = 14  # a longer curve has a band, not marks and bars
 _GUIDES = {
     "Chance": Style(MUTED, "|", 11, dashes="--"),
-    "Best trivial strategy": Style(INK, "^", 7, hollow=True, dashes=":"),
+    "Best trivial strategy": Style(INK, "^", 6, hollow=True, dashes=":"),
     "People (published)": Style(INK, "*", 9),
 }
 
@@ -39,35 +38,45 @@ class Crop:
 @dataclass(frozen=True)
 class Drawn:
     stem: str
-    columns: int
     legend: Crop
-    crops: list[Crop]
+    columns: list[list[Crop]]
 
 
-def draw(plots: Sequence[Plot], styles: Mapping[str, Style], output: Path, stem: str) -> Drawn:
+def in_columns(plots: Sequence[Plot]) -> list[list[Plot]]:
+    """Two columns, each plot in the one that is shorter so far."""
+    columns: list[list[Plot]] = [[], []]
+    for plot in plots:
+        min(columns, key=lambda column: sum(map(_height, column))).append(plot)
+    return [column for column in columns if column]
+
+
+def draw(
+    columns: Sequence[Sequence[Plot]], styles: Mapping[str, Style], output: Path, stem: str
+) -> Drawn:
+    plots = [plot for column in columns for plot in column]
     present = {system for plot in plots for point in plot.points for system in point.scores}
     styles = {system: style for system, style in styles.items() if system in present}
     legend = list(_legend(plots, styles))
-    top = legend[-1][0][1] + 12
-    key, crops = Crop(0, 0, top / _WIDTH, "Legend"), []
-    for first in range(0, len(plots), _COLUMNS):
-        row = [(plot, _height(plot)) for plot in plots[first : first + _COLUMNS]]
-        for column, (plot, height) in enumerate(row):
-            description = f"{plot.title}. {plot.context}"
-            crops.append(Crop(column, top / _WIDTH, height / _WIDTH, description))
-        top += max(height for _, height in row)
-    columns = min(_COLUMNS, len(plots))
-    with canvas(columns * _WIDTH, top, output / stem) as sheet:
+    start = legend[-1][0][1] + 12
+    height = start + max(sum(map(_height, column)) for column in columns)
+    drawn = Drawn(stem, Crop(0, 0, start / _WIDTH, "Legend"), [[] for _ in columns])
+    with canvas(len(columns) * _WIDTH, height, output / stem) as sheet:
         for (x, y), label, style, has_mark, has_line in legend:
             sheet.lines([[(x, y), (x + 16, y)]] * has_line, style.colour, 1.1, style.dashes)
             sheet.marks([(x + 8, y)] * has_mark, style)
             sheet.text((x + 20, y + 3), label, _SMALL)
-        for plot, crop in zip(plots, crops, strict=True):
-            sheet.move_to(crop.left * _WIDTH, crop.top * _WIDTH)
-            sheet.text((4, 17), plot.title, 10.5)
-            sheet.text((4, 29), _shortened(plot.context, 70), 7.5, MUTED)
-            (_dots if plot.kind == "dots" else _curves)(sheet, plot, styles)
-    return Drawn(stem, columns, key, crops)
+        for left, column in enumerate(columns):
+            top = start
+            for plot in column:
+                sheet.move_to(left * _WIDTH, top)
+                sheet.text((4, 17), plot.title, 11)
+                sheet.text((4, 29), _shortened(plot.context, 70), _TINY, MUTED)
+                (_dots if plot.kind == "dots" else _curves)(sheet, plot, styles)
+                description = f"{plot.title}. {plot.context}"
+                crop = Crop(left, top / _WIDTH, _height(plot) / _WIDTH, description)
+                drawn.columns[left].append(crop)
+                top += _height(plot)
+    return drawn
 
 
 def _legend(
@@ -136,7 +145,7 @@ def _label_lines(point: Point) -> list[str]:
 
 
 def _row_height(point: Point) -> float:
-    return 10.0 * max(len(point.scores), len(_label_lines(point))) + 9
+    return 10.0 * max(len(point.scores), len(_label_lines(point))) + 12
 
 
 def _height(plot: Plot) -> float:
@@ -155,30 +164,33 @@ def _dots(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
         sheet.area([(2, upper), (_WIDTH - 8, upper), (_WIDTH - 8, lower), (2, lower)], "#f5f7f9")
     sheet.lines([[(x, _TOP), (x, bottom)] for x, _ in ticks], GRID, 0.7)
     for x, label in ticks:
-        sheet.text((x, bottom + 11), label, 7.5, MUTED, "center")
+        sheet.text((x, bottom + 11), label, _TINY, MUTED, "center")
     if plot.unit.suffix != "%":
-        sheet.text((_WIDTH - 10, _TOP - 3), plot.unit.suffix.strip(), 7.5, MUTED, "right")
+        sheet.text((_WIDTH - 10, _TOP - 3), plot.unit.suffix.strip(), _TINY, MUTED, "right")
     for point, y in rows:
         lines = _label_lines(point)
         for index, line in enumerate(lines):
             sheet.text((6, y + 3 + 10 * index - 5 * (len(lines) - 1)), line, _SMALL)
-    chance = [(axis(c), y, _row_height(p) / 2 - 2) for p, y in rows for c in p.levels("chance")]
-    sheet.lines([[(x, y - half), (x, y + half)] for x, y, half in chance], MUTED, 1.3)
+    sheet.lines([[(axis(0), _TOP), (axis(0), bottom)]] * plot.unit.signed, MUTED, 1.0)
+    # A guide crosses its row, with its mark at the edge, so that it is taken for no system's.
+    for (guide, style), edge in zip(_GUIDES.items(), (0, 1, -1), strict=True):
+        levels = [(axis(v), y, _row_height(p) / 2 - 3) for p, y in rows for v in _guides(p)[guide]]
+        stems = [[(x, y - half), (x, y + half)] for x, y, half in levels]
+        sheet.lines(stems, style.colour, 0.7 if edge else 1.3, ":" if edge else "-")
+        sheet.marks([(x, y + edge * (half - 0.5)) for x, y, half in levels if edge], style)
     for system, style in styles.items():
         marks, bars = [], []
         for point, centre in rows:
             if score := point.scores.get(system):
                 y = centre + 10 * list(point.scores).index(system) - 5 * (len(point.scores) - 1)
                 text = number(score["value"], plot.unit, suffix=plot.unit.suffix == "%")
-                sheet.text((_WIDTH - 10, y + 2.7), text, 7.5, INK, "right")
+                sheet.text((_WIDTH - 10, y + 2.7), text, _TINY, INK, "right")
                 if score["value"] is not None:
                     marks.append((axis(score["value"]), y))
                 if score["ci_low"] is not None:
                     bars.append([(axis(score["ci_low"]), y), (axis(score["ci_high"]), y)])
         sheet.lines(bars, style.colour, 1.4)
         sheet.marks(marks, style)
-    for guide, style in list(_GUIDES.items())[1:]:
-        sheet.marks([(axis(level), y) for p, y in rows for level in _guides(p)[guide]], style)
 
 
 def _curves(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
@@ -186,10 +198,10 @@ def _curves(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
     axis, ticks = _value_axis(plot, bottom, _TOP + 2)
     sheet.lines([[(left, y), (right, y)] for y, _ in ticks], GRID, 0.7)
     for y, label in ticks:
-        sheet.text((left - 5, y + 2.7), label, 7.5, MUTED, "right")
+        sheet.text((left - 5, y + 2.7), label, _TINY, MUTED, "right")
     places, labels = _places(plot, left + 18, right - 18)
     for x, label in labels:
-        sheet.text((x, bottom + 13), label, 7.5, MUTED, "center")
+        sheet.text((x, bottom + 13), label, _TINY, MUTED, "center")
     sheet.text(((left + right) / 2, bottom + 26), plot.along, _SMALL, INK, "center")
     placed = list(zip(places, plot.points, strict=True))
     for guide, style in _GUIDES.items():
@@ -207,13 +219,12 @@ def _curves(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
         )
         if is_marked:
             sheet.lines(zip(low, high, strict=True), style.colour, 0.8)
-        path, low, high = (_stepped(p) if plot.kind == "steps" else p for p in (line, low, high))
-        if not is_marked:
+        else:
             sheet.area(low + high[::-1], style.colour, 0.14)
-        sheet.lines([path] if path else [], style.colour, 1.4)
-        # A few marks on a long curve, so that it can be told by shape as well as colour.
-        stride = 1 if is_marked else max(1, len(line) // 4)
-        sheet.marks(line[::-1][position % stride :: stride], replace(style, size=4.2))
+        sheet.lines([line] if line else [], style.colour, 1.4)
+        # A long curve keeps a few marks, so that it can be told by shape as well as colour.
+        spaced = {(x - left + 15 * position) // 70: (x, y) for x, y in line}
+        sheet.marks(line if is_marked else list(spaced.values()), replace(style, size=4.2))
 
 
 def _places(plot: Plot, start: float, end: float) -> tuple[list[float], list[tuple[float, str]]]:
@@ -221,13 +232,8 @@ def _places(plot: Plot, start: float, end: float) -> tuple[list[float], list[tup
     labels = [point.label for point in plot.points]
     is_numeric = all(label.isdecimal() for label in labels)
     values = [float(label) if is_numeric else float(at) for at, label in enumerate(labels)]
-    axis = _Axis(values, start, end, whole=True)
+    axis = _Axis(values + [0] * (plot.kind == "band"), start, end, whole=True)
     places = [axis(value) for value in values]
-    if is_numeric and (plot.kind == "steps" or len(labels) > _MOST_MARKED):
+    if is_numeric and (plot.kind == "band" or len(labels) > _MOST_MARKED):
         return places, [(axis(tick), f"{tick:g}") for tick in axis.ticks]
     return places, list(zip(places, labels, strict=True))
-
-
-def _stepped(points: list[Xy]) -> list[Xy]:
-    corners = [(x, y) for (x, _), (_, y) in zip(points[1:], points, strict=False)]
-    return points[:1] + [p for pair in zip(corners, points[1:], strict=True) for p in pair]

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import zip_longest
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from memrig import records
 from memrig.item_rows import read_showings, source_of
@@ -21,6 +21,8 @@ _MOST_TRIALS = 100  # in one file
 _MOST_LETTERS = 400_000  # a file ends with the trial that takes it past this
 # One letter for each trial lets the page filter without loading it. Capitals had an unusable reply.
 _PASSED, _FAILED, _LOST, _UNJUDGED = "pfln"
+
+_item_id = itemgetter("item_id")
 
 _Cell = tuple[str, str, str]  # protocol, task, and the benchmark's name for the cell
 
@@ -95,7 +97,7 @@ def _described(evaluation: Evaluation, score: Row) -> Row:
         if score[column] is not None:
             facts.append(f"{name} {_numbers.number(score[column], metric.unit)}")
     if score["p_value"] is not None:
-        facts.append(f"p {_numbers.p_value(score['p_value'])}")
+        facts.append(f"p = {_numbers.p_value(score['p_value'])}".replace("= <", "<"))
     return {
         "context": f"{score['system']} · {evaluation.title} · {score['protocol']} protocol",
         "title": _numbers.capital(f"{say(score['task'])}: {say(score['condition'])}"),
@@ -179,23 +181,15 @@ class Trials:
         videos = grouped(self.evaluation.rows(records.VIDEOS), _item_id)
         rows = self.evaluation.rows(records.VALUES) if videos else []
         values = grouped(rows, lambda row: (row["item_id"], row["system"]))
-        for video in (video for item in items for video in _with(item, videos)):
+        for item, video in ((i, v) for i in items for v in videos.get(i["item_id"], ())):
             place = video["item_id"], video["system"]
             numbers = {row["metric"]: row["value"] for row in values.get(place, ())}
-            if film := self._presentation.film(video["spec"], numbers):
+            if film := self._presentation.film(item["spec"], numbers):
                 true = pictures.of_video(film.truth, [m.true_frame for m in film.moments])
                 indices = [m.generated_frame for m in film.moments if m.generated_frame is not None]
                 made = pictures.of_video(source_of(video), indices) if indices else None
                 phases = [moment.phase for moment in film.moments]
                 yield place, {"prompt": film.prompt, "phases": phases, "true": true, "made": made}
-
-
-def _with(item: Row, videos: Mapping[str, list[Row]]) -> list[Row]:
-    return [video | {"spec": item["spec"]} for video in videos.get(item["item_id"], ())]
-
-
-def _item_id(row: Row) -> Any:
-    return row["item_id"]
 
 
 def _turn(row: Row) -> Row:

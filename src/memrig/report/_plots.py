@@ -23,6 +23,8 @@ class Point:
 
     def levels(self, column: str) -> list[float]:
         """Chance or the baseline. Systems differ in them if they lost different items."""
+        if self.unit.signed:
+            return []
         return sorted({s[column] for s in self.scores.values() if s[column] is not None})
 
 

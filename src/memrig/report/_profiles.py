@@ -2,34 +2,35 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 
 from memrig.records import Row
 from memrig.report import _numbers
 from memrig.report._canvas import Style
-from memrig.report._drawing import Drawn, draw
+from memrig.report._drawing import Drawn, draw, in_columns
 from memrig.report._plots import Chooser, Plot, Point
-from memrig.report._results import Evaluation, grouped
+from memrig.report._results import PROTOCOLS, Evaluation, grouped
 from memrig.report.declarations import Panel, Pick, Unit
 
 
 class Verdict(Enum):
-    ABOVE = "Better than chance and any trivial strategy tried"
-    ABOVE_CHANCE = "Above chance, but not shown to beat a trivial strategy"
-    UNDECIDED = "Not shown to beat chance or a trivial strategy"
+    ABOVE = "Beats chance and trivial strategies"
+    ABOVE_CHANCE = "Beats chance, but not clearly a trivial strategy"
+    UNDECIDED = "No clear lead over chance or a trivial strategy"
     BELOW_TRIVIAL = "Worse than a trivial strategy"
     BELOW_CHANCE = "Worse than chance"
-    GAMEABLE = "No evidence of memory either way, as a trivial strategy scores perfectly"
-    NO_INTERVAL = "Too few independent items for an interval, so no claim"
-    NO_YARDSTICK = "Measured, with no chance level to compare with"
+    IMPERFECT = "Misses the perfect score that a trivial strategy gets"
+    GAMEABLE = "No evidence of memory, as a trivial strategy scores perfectly"
+    NO_INTERVAL = "Too few independent items to say"
+    NO_YARDSTICK = "With no chance level to compare with"
     NOT_MEASURED = "Not measured"
-    EFFECT = "Effects whose interval excludes zero"
-    NO_EFFECT = "Effects whose interval includes zero"
+    EFFECT = "What makes a difference"
+    NO_EFFECT = "No clear effect"
 
 
-_JUDGED = list(Verdict)[:5]
+_JUDGED = list(Verdict)[:5]  # where a score could have shown memory
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Finding:
     label: str
     value: str
     detail: str
+    interval: str
     score: int
 
 
@@ -65,7 +67,8 @@ def verdict_of(score: Row, unit: Unit) -> Verdict:
     if score["value"] is None:
         return Verdict.NOT_MEASURED
     if trivial is not None and trivial == unit.ideal:
-        return Verdict.GAMEABLE
+        misses = low is not None and high is not None and not low - 1e-9 <= trivial <= high + 1e-9
+        return Verdict.IMPERFECT if misses else Verdict.GAMEABLE
     if not yardsticks:
         return Verdict.NO_YARDSTICK
     if low is None or high is None:
@@ -92,24 +95,36 @@ def effect_of(score: Row) -> Verdict:
 def profile(
     system: str, stem: str, style: Style, evaluations: Sequence[Evaluation], output: Path
 ) -> Profile:
-    accounts, plots = [], []
+    accounts = []
+    by_protocol: dict[str, list[Plot]] = {protocol: [] for protocol in PROTOCOLS}
     for evaluation in [each for each in evaluations if system in each.systems]:
         for protocol in evaluation.by_protocol:
             chooser = Chooser(evaluation, protocol, system)
-            own = _plots(evaluation, protocol, chooser)
-            plots += own
-            judged = [(verdict_of(p.scores[system], p.unit), p) for o in own for p in o.points]
-            effects = [p for e in evaluation.presentation.effects for _, p in chooser.matches(e)]
-            judged += [(effect_of(point.scores[system]), point) for point in effects]
-            groups = grouped(judged, lambda pair: pair[0])
-            findings = {
-                verdict: [_finding(point, system) for _, point in groups[verdict]]
-                for verdict in Verdict
-                if verdict in groups
-            }
+            plots = _plots(evaluation, protocol, chooser)
+            by_protocol[protocol] += plots
+            points = [point for plot in plots for point in plot.points]
+            judged = [(verdict_of(p.scores[system], p.unit), _finding(p, system)) for p in points]
+            judged += _effects(evaluation, chooser, system)
+            findings = {v: own for v in Verdict if (own := [f for has, f in judged if has == v])}
             accounts.append(Account(evaluation, protocol, _summary(findings), findings))
-    figure = draw(plots, {system: style}, output, f"figures/profile-{stem}") if plots else None
+    columns = [plots for plots in by_protocol.values() if plots]
+    if len(columns) == 1:
+        columns = in_columns(columns[0])
+    figure = draw(columns, {system: style}, output, f"figures/profile-{stem}") if columns else None
     return Profile(system, stem, style, accounts, figure)
+
+
+def _effects(
+    evaluation: Evaluation, chooser: Chooser, system: str
+) -> Iterator[tuple[Verdict, Finding]]:
+    for effect in evaluation.presentation.effects:
+        for _, point in chooser.matches(effect.pick):
+            score, finding = point.scores[system], _finding(point, system)
+            if (verdict := effect_of(score)) is Verdict.EFFECT:
+                label = effect.above_zero if score["value"] > 0 else effect.below_zero
+                size = _numbers.number(abs(score["value"]), replace(point.unit, signed=False))
+                finding = replace(finding, label=label, value=size)
+            yield verdict, finding
 
 
 def _plots(evaluation: Evaluation, protocol: str, chooser: Chooser) -> list[Plot]:
@@ -137,21 +152,20 @@ def _headlines(evaluation: Evaluation, chooser: Chooser) -> Iterator[Panel]:
 
 def _finding(point: Point, system: str) -> Finding:
     score = point.scores[system]
-    details = [_numbers.interval(score, point.unit)]
+    details = []
     if point.people is not None:
         details.append(f"people {_numbers.number(point.people, point.unit)}")
     if score["coverage"] < 1:
         details.append(f"coverage only {_numbers.coverage(score['coverage'])}")
     value = _numbers.number(score["value"], point.unit)
-    return Finding(point.label, value, "; ".join(filter(None, details)), score["number"])
+    interval = _numbers.interval(score, point.unit)
+    return Finding(point.label, value, "; ".join(details), interval, score["number"])
 
 
 def _summary(findings: dict[Verdict, list[Finding]]) -> str:
     judged = sum(len(findings.get(verdict, ())) for verdict in _JUDGED)
     above = len(findings.get(Verdict.ABOVE, ()))
     if not judged:
-        return "These scores can't show whether it remembers."
+        return "These scores can't show that it remembers."
     measures = _numbers.counted(judged, "measure")
-    if not above:
-        return f"Not shown to beat guessing and trivial strategies on any of {measures}."
-    return f"Beats guessing and trivial strategies on {above} of {measures}."
+    return f"Clearly beats chance and trivial strategies on {above or 'none'} of {measures}."

@@ -41,7 +41,7 @@ def gates(results: Results) -> Grid:
 
 def provenance(results: Results) -> Iterator[tuple[str, Grid]]:
     config = results.config
-    systems = [row for n, s in config.get("systems", {}).items() for row in _settings(n, s)]
+    systems = [row for n, s in config.get("systems", {}).items() for row in _system(n, s)]
     run = {key: value for key, value in config.items() if not isinstance(value, dict)}
     evaluations = [row for e in results.evaluations for row in _settings(e.name, e.settings)]
     files = grouped(records.ASSETS.rows([results.tables]), lambda row: (row["kind"], row["asset"]))
@@ -57,6 +57,14 @@ def provenance(results: Results) -> Iterator[tuple[str, Grid]]:
         "Versions and identities": _grid(["Key", "Value"], facts),
     }
     return ((title, grid) for title, grid in grids.items() if grid.rows)
+
+
+def _system(name: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Options and arguments are free-form, and may hold a secret. A scripted player's can't."""
+    if settings.get("backend") != "scripted":
+        nested = [key for key, value in settings.items() if isinstance(value, dict | list)]
+        settings = {**settings, **{key: "(set)" if settings[key] else None for key in nested}}
+    return _settings(name, settings)
 
 
 def _settings(owner: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:

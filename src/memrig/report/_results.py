@@ -106,13 +106,9 @@ class Results:
         ).items():
             listed = self.config.get("benchmarks", {}).get(benchmark, ())
             settings = next((entry for entry in listed if entry.get("name") == name), {})
-            self.evaluations.append(
-                Evaluation(tables, name, benchmark, self._stem(name), settings, own)
-            )
+            stem = unique_stem(name, [evaluation.stem for evaluation in self.evaluations])
+            self.evaluations.append(Evaluation(tables, name, benchmark, stem, settings, own))
         self.systems = list(dict.fromkeys(s for e in self.evaluations for s in e.systems))
-
-    def _stem(self, name: str) -> str:
-        return unique_stem(name, [evaluation.stem for evaluation in self.evaluations])
 
 
 def unique_stem(name: str, taken: list[str]) -> str:

@@ -10,7 +10,7 @@ from memrig import records
 from memrig.report import _numbers
 from memrig.report._canvas import Style
 from memrig.report._comparisons import Comparisons, compare
-from memrig.report._drawing import Drawn, draw
+from memrig.report._drawing import Drawn, draw, in_columns
 from memrig.report._grids import Cell, Grid, by_measure, by_system
 from memrig.report._plots import Chooser
 from memrig.report._results import Evaluation, address, grouped, unique_stem
@@ -57,7 +57,8 @@ class Section:
                 grid = by_measure(stem, caption, systems, points)
             scores = [score for _, point in points for score in point.scores.values()]
             grid.export(self._output, records.SCORES, scores)
-            yield Shown(exhibit, draw(plots, styles, self._output, f"figures/{name}"), grid)
+            figure = draw(in_columns(plots), styles, self._output, f"figures/{name}")
+            yield Shown(exhibit, figure, grid)
 
     def _every_score(self) -> Iterator[tuple[str, Grid]]:
         presentation, stems = self._evaluation.presentation, list[str]()

@@ -47,9 +47,18 @@ class Panel:
 
     title: str
     picks: Sequence[Pick]
-    # Dots stand in labelled rows. Lines and steps run along the labels, as numbers if they are.
-    kind: Literal["dots", "lines", "steps"] = "dots"
+    # Dots stand in labelled rows. Lines and a band run along the labels, as numbers if they are.
+    kind: Literal["dots", "lines", "band"] = "dots"
     along: str = ""
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A paired difference in words. The pick's label is said if its interval includes zero."""
+
+    pick: Pick
+    above_zero: str
+    below_zero: str
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,8 @@ class Film:
     moments: Sequence[Moment]
 
 
-def _is_within(condition: str, metric: str, cell: str) -> bool:
+def is_within(condition: str, metric: str, cell: str) -> bool:
+    """Whether a score's condition is a cell, a part of it, or made of such cells."""
     return f"{condition}/".startswith(f"{cell}/") or cell.startswith(f"{condition}/")
 
 
@@ -95,7 +105,7 @@ class Presentation:
     exhibits: Sequence[Exhibit] = ()
 
     profile: Sequence[Panel] = ()  # without it, the headline scores
-    effects: Sequence[Pick] = ()  # paired differences, which the profile puts into words
+    effects: Sequence[Effect] = ()
     profile_caveat: str = ""
     cautions: Mapping[str, str] = field(default_factory=dict)  # by a phrase in a score's note
 
@@ -106,7 +116,7 @@ class Presentation:
 
     # Items are filed in cells, by their condition and spec. A score leads to some of its task's.
     cell_of: Callable[[str, Json], str] = lambda condition, spec: condition
-    is_behind: Callable[[str, str, str], bool] = _is_within  # of condition, metric and cell
+    is_behind: Callable[[str, str, str], bool] = is_within  # of condition, metric and cell
     verdicts: Sequence[str] = ()  # an item passes if the first of these values that it has is 1
     key: Callable[[Json], str | None] = lambda spec: None
     judged_key: Callable[[Json, Json], str | None] = lambda spec, question: None

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from memrig.benchmarks.m3eval import cells
 from memrig.report.declarations import (
     SHARE_DIFFERENCE,
+    Effect,
     Exhibit,
     Json,
     Metric,
@@ -228,14 +229,23 @@ PRESENTATION = Presentation(
         )
     ],
     effects=[
-        Pick(_DIVIDED, _SWAP_COST.condition, "accuracy_difference", "Swapping minus fixed sides"),
-        Pick(
-            _INTERFERENCE,
-            "proactive_minus_retroactive",
-            "accuracy_difference",
-            "Proactive minus retroactive",
+        Effect(
+            Pick(_DIVIDED, _SWAP_COST.condition, "accuracy_difference", "Swapping sides"),
+            "Swapping sides raises its accuracy by",
+            "Swapping sides lowers its accuracy by",
         ),
-        Pick(_INTERFERENCE, cells.RETROACTIVE, "memory_cost", "Accuracy lost to a later video"),
+        Effect(
+            Pick(
+                _INTERFERENCE, "proactive_minus_.*", "accuracy_difference", "Seeing the target last"
+            ),
+            "It recalls the later video better, by",
+            "It recalls the earlier video better, by",
+        ),
+        Effect(
+            Pick(_INTERFERENCE, cells.RETROACTIVE, "memory_cost", "Cost of a later video"),
+            "A later video lowers its accuracy by",
+            "A later video raises its accuracy by",
+        ),
     ],
     profile_caveat="A low score may mean that a detail was never in the frames, or was not "
     "recognised. The controlled protocol's memory cost tells that from forgetting.",

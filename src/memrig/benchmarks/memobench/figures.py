@@ -25,7 +25,7 @@ _DIMENSIONS = {
     "ContinuityOfMemory": "Continuity of memory",
     "PhysicsAdherence": "Physics adherence",
 }
-_PIXELS = {"PSNR": Unit(2, " dB"), "SSIM": Unit(3)}
+_PIXELS = {"PSNR": Unit(2, " dB", span=(10, 30)), "SSIM": Unit(3, span=(0, 1))}
 # How far through each phase its frames are taken.
 _MOMENTS = {"O": (0, 0.5), "H": (1 / 3, 2 / 3), "R": (0.5, 1)}
 

@@ -5,6 +5,7 @@ from memrig.benchmarks.working_memory._procedure import Procedure
 from memrig.report.declarations import (
     SHARE,
     SHARE_DIFFERENCE,
+    Effect,
     Exhibit,
     Json,
     Metric,
@@ -12,6 +13,7 @@ from memrig.report.declarations import (
     Pick,
     Presentation,
     Unit,
+    is_within,
 )
 
 _GUESSING, _YES_NO, _MAGIC = "number_guessing", "yes_no", "math_magic"
@@ -21,16 +23,16 @@ _SMALL_SHARE = Unit(1, "%", 100, span=(0, 0.2))
 _QUESTIONS = Unit(1, span=(0, 1))
 
 _YES_SUM = Panel(
-    "Sum of Yes rates, ideally 1",
-    [Pick(_GUESSING, _RANGE, "yes_sum", "Number guessing, 1 to {top}")],
+    "Number guessing, where 1 is ideal",
+    [Pick(_GUESSING, _RANGE, "yes_sum", "Sum of Yes rates, 1 to {top}")],
 )
-_REVEALED = Pick(_GUESSING, f"{_RANGE}_revealed", "accuracy", "Number said aloud, 1 to {top}")
-_SWEEP = Pick(_GUESSING, f"{_RANGE}_sweep", "one_yes_rate", "Secret number, 1 to {top}")
+_REVEALED = Pick(_GUESSING, f"{_RANGE}_revealed", "accuracy", "Spoken number up to {top}")
+_SWEEP = Pick(_GUESSING, f"{_RANGE}_sweep", "one_yes_rate", "Secret number up to {top}")
 _MAGIC_PICKS = (
-    Pick(_MAGIC, _PROMPT, "success_rate", "Math magic, {prompt}"),
-    Pick(_MAGIC, rf"{_PROMPT}_(?P<kind>\w+)", "accuracy", "Math magic, {prompt}, {kind}"),
+    Pick(_MAGIC, _PROMPT, "success_rate", "Two equal numbers"),
+    Pick(_MAGIC, rf"{_PROMPT}_(?P<kind>\w+)", "accuracy", "Right on the {kind} steps"),
 )
-_PASSES = Pick(_YES_NO, _VARIANT, "pass_rate", "Yes-no game, {variant}")
+_PASSES = Pick(_YES_NO, _VARIANT, "pass_rate", "{variant}")
 
 _EXHIBITS = (
     Exhibit(
@@ -75,7 +77,7 @@ _EXHIBITS = (
             Panel(
                 "Games still going, {variant}",
                 [Pick(_YES_NO, rf"{_VARIANT}/(?P<x>\d+)", "survival", "{x}")],
-                "steps",
+                "band",
                 "After question",
             ),
             Panel(
@@ -92,7 +94,7 @@ _EXHIBITS = (
         "Math magic",
         "Nine steps on a row of numbers that is never written down. Chain of thought writes it "
         "down, so only the direct prompt tests memory.",
-        [Panel("Trials passed", _MAGIC_PICKS)],
+        [Panel("Trials passed, {prompt}", _MAGIC_PICKS)],
     ),
 )
 
@@ -109,8 +111,7 @@ def _cell_of(condition: str, spec: Json) -> str:
 
 
 def _is_behind(condition: str, metric: str, cell: str) -> bool:
-    within = f"{condition}/".startswith(f"{cell}/") or cell.startswith(f"{condition}/")
-    return within or (metric == "hiding_cost" and cell == "visible")
+    return is_within(condition, metric, cell) or (metric == "hiding_cost" and cell == "visible")
 
 
 def _key(spec: Json) -> str:
@@ -185,12 +186,18 @@ PRESENTATION = Presentation(
                 _SWEEP,
                 Pick(_YES_NO, "hidden", "pass_rate", "Hidden object"),
                 Pick(_MAGIC, "direct", "success_rate", "Math magic"),
-                Pick(_MAGIC, r"direct_(?P<kind>\w+)", "accuracy", "Math magic, {kind}"),
+                Pick(_MAGIC, r"direct_(?P<kind>\w+)", "accuracy", "Math magic, {kind} steps"),
             ],
         ),
         _YES_SUM,
     ],
-    effects=[Pick(_YES_NO, "hidden", "hiding_cost", "Passes lost by hiding the object")],
+    effects=[
+        Effect(
+            Pick(_YES_NO, "hidden", "hiding_cost", "Cost of hiding the object"),
+            "Hiding the object lowers its pass rate by",
+            "Hiding the object raises its pass rate by",
+        )
+    ],
     profile_caveat="A model that keeps to a favourite number or object, or stays consistent with "
     "its own earlier answers, also passes the guessing and yes-no games.",
     cautions={
