@@ -23,7 +23,7 @@ from matplotlib.transforms import Affine2D
 INK, MUTED, GRID = "#1c2430", "#5a6573", "#e1e5ea"
 # Okabe and Ito's colours without their yellow, then two of Paul Tol's. Shapes differ as well.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
-_SHAPES = ("o", "s", "D", "v", "P", "X", "<", ">")
+_SHAPES = ("o", "s", "D", "v", "P", "X", "d", "H")
 _SETTINGS: dict[Any, Any] = {
     "svg.hashsalt": "memrig",
     "svg.fonttype": "none",
@@ -114,4 +114,4 @@ def _font(size: float) -> FontProperties:
     It matches a paper's Times, and takes half as long to embed as matplotlib's default.
     """
     file = Path(matplotlib.get_data_path(), "fonts", "ttf", "STIXGeneral.ttf")
-    return FontProperties(["Helvetica", "Arial", "sans-serif"], size=size, fname=file)
+    return FontProperties(family=["Helvetica", "Arial", "sans-serif"], size=size, fname=file)

@@ -46,7 +46,7 @@ def compare(evaluation: Evaluation, protocol: str, output: Path) -> Comparisons 
 
 
 def _differences(presentation: Presentation, rows: Sequence[Row]) -> Grid:
-    header = ["Systems", "Measure", "Higher", "Difference", "n", "p", "p (Holm)"]
+    header = ["Systems", "Measure", "Higher", "Difference", "n", "p", "Corrected p"]
     grid = Grid("", "", header, labels=3)
     for at, row in enumerate(rows):
         metric = presentation.per_item.get(row["metric"]) or presentation.metric(row["metric"])

@@ -53,7 +53,7 @@ class Pictures:
             return (frame.pixels for frame in FrameReader(self._locations).stream(part))
 
         sources = list(dict.fromkeys(placement.source for placement in timeline.placements))
-        captions = [f"{time:.1f} s" for time in times]
+        captions = [f"{time:.2f} s" for time in times]
         strip = self._strip(sources, keys, costs, captions, read, timeline.panes)
         return strip | {"count": count}
 

@@ -119,12 +119,15 @@ def _effects(
 ) -> Iterator[tuple[Verdict, Finding]]:
     for effect in evaluation.presentation.effects:
         for _, point in chooser.matches(effect.pick):
-            score, finding = point.scores[system], _finding(point, system)
+            score, unit, label = point.scores[system], point.unit, point.label
             if (verdict := effect_of(score)) is Verdict.EFFECT:
                 label = effect.above_zero if score["value"] > 0 else effect.below_zero
-                size = _numbers.number(abs(score["value"]), replace(point.unit, signed=False))
-                finding = replace(finding, label=label, value=size)
-            yield verdict, finding
+                # The words give the direction, so the numbers give only the size.
+                low, value, high = sorted(abs(score[c]) for c in ("ci_low", "value", "ci_high"))
+                score = score | {"ci_low": low, "value": value, "ci_high": high}
+                unit = replace(unit, signed=False)
+            said = replace(point, label=label, scores={system: score}, unit=unit)
+            yield verdict, _finding(said, system)
 
 
 def _plots(evaluation: Evaluation, protocol: str, chooser: Chooser) -> list[Plot]:
@@ -168,4 +171,6 @@ def _summary(findings: dict[Verdict, list[Finding]]) -> str:
     if not judged:
         return "These scores can't show that it remembers."
     measures = _numbers.counted(judged, "measure")
-    return f"Clearly beats chance and trivial strategies on {above or 'none'} of {measures}."
+    if not above:
+        return f"No clear lead over chance and trivial strategies on {measures}."
+    return f"Beats chance and trivial strategies on {above} of {measures}."

@@ -23,7 +23,7 @@ def _shown(value: object) -> str:
 
 
 def flattened(settings: Mapping[str, Any], show: Callable[[Any], str] = _shown) -> dict[str, str]:
-    flat = {}
+    flat: dict[str, str] = {}
     for key, value in sorted(settings.items()):
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": text for inner, text in flattened(value, show).items()}

@@ -99,13 +99,14 @@ class Results:
         self.facts = records.PROVENANCE.rows([tables])
         config = next((fact["value"] for fact in self.facts if fact["key"] == "config"), "{}")
         self.config: dict[str, Any] = json.loads(config)
-        scores = [row | {"number": n} for n, row in enumerate(records.SCORES.rows([tables]))]
+        scores = records.SCORES.rows([tables])
+        for number, score in enumerate(scores):
+            score["number"] = number
         self.evaluations: list[Evaluation] = []
-        for (name, benchmark), own in grouped(
-            scores, lambda score: (score["evaluation"], score["benchmark"])
-        ).items():
+        for name, own in grouped(scores, lambda score: score["evaluation"]).items():
+            benchmark = own[0]["benchmark"]
             listed = self.config.get("benchmarks", {}).get(benchmark, ())
-            settings = next((entry for entry in listed if entry.get("name") == name), {})
+            settings: Json = next((entry for entry in listed if entry.get("name") == name), {})
             stem = unique_stem(name, [evaluation.stem for evaluation in self.evaluations])
             self.evaluations.append(Evaluation(tables, name, benchmark, stem, settings, own))
         self.systems = list(dict.fromkeys(s for e in self.evaluations for s in e.systems))

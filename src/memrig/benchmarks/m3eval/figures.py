@@ -186,6 +186,7 @@ PRESENTATION = Presentation(
         "repeat_target": "target twice",
         "repeat_competitor": "competitor twice",
         "swap_minus_no_swap": "swapping minus fixed sides",
+        **{f"{axis}{count}": f"{axis.upper()} = {count}" for axis in "kn" for count in range(100)},
     },
     metrics={
         "accuracy": Metric("Accuracy"),

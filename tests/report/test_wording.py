@@ -1,0 +1,40 @@
+"""A profile claims no more than an interval supports."""
+
+import pytest
+
+from memrig.report._profiles import Verdict, effect_of, verdict_of
+from memrig.report.declarations import SHARE
+
+
+@pytest.mark.parametrize(
+    ("low", "value", "high", "chance", "baseline", "verdict"),
+    [
+        (0.41, 0.6, 0.8, 0.25, 0.4, Verdict.ABOVE),
+        (0.40, 0.6, 0.8, 0.25, 0.4, Verdict.ABOVE_CHANCE),
+        (0.25, 0.9, 1.0, 0.25, 0.4, Verdict.UNDECIDED),
+        (0.45, 0.6, 0.8, 0.5, 0.4, Verdict.UNDECIDED),
+        (0.55, 0.6, 0.7, 0.5, 0.82, Verdict.BELOW_TRIVIAL),
+        (0.0, 0.1, 0.2, 0.25, 0.4, Verdict.BELOW_CHANCE),
+        (0.9, 1.0, 1.0, 0.1, 1.0, Verdict.GAMEABLE),
+        (0.5, 0.7, 0.9, 0.1, 1.0, Verdict.IMPERFECT),
+        (None, 1.0, None, 0.25, 0.4, Verdict.NO_INTERVAL),
+        (0.8, 0.9, 1.0, None, None, Verdict.NO_YARDSTICK),
+        (None, None, None, 0.25, None, Verdict.NOT_MEASURED),
+    ],
+)
+def test_verdicts(low, value, high, chance, baseline, verdict):
+    score = {"value": value, "ci_low": low, "ci_high": high, "chance": chance, "baseline": baseline}
+    assert verdict_of(score, SHARE) is verdict
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "p_value", "verdict"),
+    [
+        (-0.5, -0.1, 0.01, Verdict.EFFECT),
+        (-0.5, 0.0, 0.05, Verdict.NO_EFFECT),
+        (-0.3, -0.3, 0.5, Verdict.NO_EFFECT),  # two clusters that happen to agree
+        (None, None, None, Verdict.NO_INTERVAL),
+    ],
+)
+def test_effects(low, high, p_value, verdict):
+    assert effect_of({"value": -0.3, "ci_low": low, "ci_high": high, "p_value": p_value}) is verdict
