@@ -5,5 +5,15 @@ Only the names in `__all__` are public. Every submodule is internal and may chan
 
 from memrig.errors import MemrigError
 from memrig.exchange import Footage, Message, Picture, Prompt, Reply
+from memrig.results import Results, open_results
 
-__all__ = ["Footage", "MemrigError", "Message", "Picture", "Prompt", "Reply"]
+__all__ = [
+    "Footage",
+    "MemrigError",
+    "Message",
+    "Picture",
+    "Prompt",
+    "Reply",
+    "Results",
+    "open_results",
+]

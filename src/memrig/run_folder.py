@@ -10,7 +10,17 @@ from memrig.files import write_text
 
 FORMAT = 1
 
-_OWN_NAMES = ("results.duckdb", "report", "tables", "journal", "footage", "outputs", "work", "logs")
+_OWN_NAMES = (
+    "bundle.zip",
+    "results.duckdb",
+    "report",
+    "tables",
+    "journal",
+    "footage",
+    "outputs",
+    "work",
+    "logs",
+)
 _LOCATIONS = "locations.json"
 
 
