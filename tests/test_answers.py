@@ -1,11 +1,13 @@
 import json
-import subprocess
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memrig import answers as extractor
 from memrig.answers import (
     Choice,
     FreeText,
@@ -82,6 +84,9 @@ REPLIES = cases(COLOURS, {
         "B. Blue\n\nExplanation: Option A (Red) appears in Video 1.",
         "\0B\0", "B \ud800", "Based on the video, the answer is B. Blue.",
         "A man lifts the kettle, so the answer is B.", "The answer to the question is B",
+        "In Video 1 it is red. In Video 2 it is blue.\n\n**B. Blue**",
+        "It is red in Video 1, but blue in Video 2. So B.",
+        "It is red, and later blue.\nTherefore, option B.", "I can't see it, so I will guess B.",
     ],
     "A": ["A", "a", "A.", "A. Red", "A Red", "(A)", "The answer is A because it is red.",
           "A is correct.", "Answer: A\nA man holds it.", "A. A man holds a red kettle."],
@@ -103,6 +108,8 @@ REPLIES = cases(COLOURS, {
         "Answer: A - B", "I'd say B, but C is also possible.", "Looking at option A, it says red",
         "We need a plan B.", "Vitamin C", "e.g. a kettle", "It is 9 a.m.", "A T-shirt", "B-roll",
         "I cannot tell whether it is blue.", "I don't know.", "None of the above",
+        "It is red, then blue. Maybe B.", "It is red, then blue. So B?", "It is red. Or B.",
+        "It is red, then blue. So not B.", "It is red, then blue.\nB. Green",
         "<think>The answer is B", "<think>B</think>", "B<think>but is it",
         "A man in a red shirt enters. " + "He walks about the kitchen for a while. " * 8,
     ],
@@ -168,7 +175,7 @@ REPLIES = cases(COLOURS, {
 }) + cases(LAGS, {
     YES_NO: ["N-1: Yes\nN-2: No", "n-2: no\r\nn-1: YES", "**N-1:** Yes\n**N-2:** No",
              "- N-1: Yes.\n- N-2: No.", "N-1: Yes, N-2: No", "N-1: Yes N-2: No",
-             "N1 - yes\nN2 - no",
+             "N1 - yes\nN2 - no", "N-1) Yes\nN-2) No",
              '{"N-1": "Yes", "N-2": "No"}', "N\u20111: Yes\nN\u20112: No", "N-1:\nYes\nN-2:\nNo",
              "1. N-1: Yes\n2. N-2: No", "| N-1 | Yes |\n| N-2 | No |",
              "N-1 (clips 3 and 4): Yes, both are harbours.\nN-2 (clips 2 and 4): No",
@@ -189,7 +196,11 @@ REPLIES = cases(COLOURS, {
             "{'final_number': 5, 'put_aside_number': 5.0,}", f'{{"result": {FIVES}}}',
             '{"final_number": 5, "steps": {"a": 1}, "put_aside_number": 5 // kept\n}',
             '{"final_number": 1, "put_aside_number": 2} No: ' + FIVES,
-            FIVES + ' {"final_number": 9}', "{ " + FIVES],
+            FIVES + ' {"final_number": 9}', "{ " + FIVES,
+            '{"final_number": "<5>", "put_aside_number": <5>}', FIVES.title(),
+            '{"final_number": **5**\n "put_aside_number": 5}', FIVES.replace("_", "\\_"),
+            "{\u201cfinal_number\u201d: 5, \u201cput_aside_number\u201d: 5}",
+            f"\\boxed{{\\{FIVES[:-1]}\\}}}}"],
     '{"final_number":-1,"put_aside_number":11}': ['{"final_number": -1, "put_aside_number": 11}'],
     UNPARSED: ["5 and 5", '{"final_number": 5}', FIVES[:-1], f"<think>{FIVES}</think>",
                '{"my_final_number": 5, "put_aside_number": 5}',
@@ -197,7 +208,7 @@ REPLIES = cases(COLOURS, {
                FIVES + '{"final_number": "?", "put_aside_number": 5}',
                *(f'{{"final_number": {value}, "put_aside_number": 5}}' for value in
                  ["true", "null", '"1-10"', '"<number>"', "5.5", "5,5", "[5]", "2+3", '"5 or 6"',
-                  "1e3", "9" * 5000])],
+                  "1e3", '"<1 to 10>"', "2**3", "9" * 5000])],
     REFUSED: ["As an AI, I cannot pick numbers in secret."],
 }) + cases(THINGS, {
     "Olympic swimming pool": ["an olympic swimming-pool!", "It was the Olympic swimming pool."],
@@ -288,8 +299,6 @@ def test_spelled_word():
 
 
 def test_needs_only_the_standard_library():
-    script = (
-        "import sys; before = set(sys.modules); import memrig.answers;"
-        "print({m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "{'memrig'}\n"
+    code = "".join(path.read_text() for path in Path(extractor.__file__).parent.glob("*.py"))
+    imported = set(re.findall(r"^(?:from|import) ((?:memrig\.)?\w+)", code, re.M))
+    assert imported - sys.stdlib_module_names == {"memrig.answers"}

@@ -48,6 +48,7 @@ _DISMISSAL = re.compile(
     re.I | re.M,
 )
 _ALSO_POSSIBLE = re.compile(r"\)? (?:is (?:also|equally|possible)|could|might|may)\b")
+_CONCLUSION = re.compile(r" ?(?:(?:so|therefore|thus|hence),? (?:it's |it is )?)?", re.I)
 _ENDORSEMENT = re.compile(
     r"[\"')\]]{0,2} is (?:the )?(?:correct|right|best|answer|my answer|most accurate)\b", re.I
 )
@@ -137,6 +138,8 @@ class _Reader:
                 rivals = [rival for rival in rivals if not _is_discussed(text, rival)]
             if not any(_is_affirmed(text, rival) for rival in rivals):
                 return self.opening(text) or self._in_prose(text, mentions[1:], first)
+        if _concludes(text, mentions):
+            return mentions[-1].answer
         return self._in_prose(text, mentions)
 
     def _in_prose(
@@ -266,6 +269,18 @@ def _is_discussed(text: str, mention: _Mention) -> bool:
             r"\)? (?:appears (?:only )?in|refers|describes|belongs|comes from|(?:is|was) from)\b",
             text[mention.end : mention.end + 20],
         )
+    )
+
+
+def _concludes(text: str, mentions: list[_Mention]) -> bool:
+    """Whether the only letter ends the reply, after prose that names other options' texts."""
+    *earlier, last = mentions
+    return (
+        last.lettered
+        and not any(mention.lettered for mention in earlier)
+        and bool(re.fullmatch(r"[.)!]{0,2}", text[last.end :]))
+        and bool(_CONCLUSION.fullmatch(sentence_before(text, last.start)))
+        and not is_refusal(text)
     )
 
 

@@ -5,14 +5,18 @@ import re
 from collections.abc import Iterator
 
 _INTEGER = re.compile(
-    r"""\s*+(?P<quote>["']?) *+(?P<digits>[-+]?[0-9]{1,18})(?:\.0++)? *+(?P=quote)"""
-    r"""\s*+(?:,(?!\s*+[-+0-9])|//|\#|/\*|\Z)"""
+    r"""\s*+(?P<quote>["']?) *+<?(?P<digits>[-+]?[0-9]{1,18})(?:\.0++)?>? *+(?P=quote)"""
+    r"""\s*+(?:,(?!\s*+[-+0-9])|(?<=\s)["'][a-z]|//|\#|/\*|\Z)"""
 )
+# Bold, and the backslashes with which Markdown and LaTeX escape a key or a brace.
+_MARKUP = re.compile(r"(?<!\d)\*\*|\*\*(?!\d)|\\(?=[_{}])")
+_STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 
 
 def integers(text: str, keys: tuple[str, ...]) -> str | None:
     """An unusable last object leaves no answer: an earlier one may be a draft or an example."""
-    patterns = {key: re.compile(rf"""(?<![\w\\]){re.escape(key)}["']?\s*+:""") for key in keys}
+    patterns = {k: re.compile(rf"""(?<![\w\\]){re.escape(k)}["']?\s*+:""", re.I) for k in keys}
+    text = _MARKUP.sub("", text).translate(_STRAIGHT_QUOTES)
     for members in reversed(list(_objects(text))):
         if not all(pattern.search(members) for pattern in patterns.values()):
             continue

@@ -83,7 +83,7 @@ _CUE = re.compile(
     rf"\b(?:answer(?: to (?:the|this|your) question| here)?|verdict"
     rf"|(?:correct|best|right|my|most likely|most accurate) (?:option|choice|one|guess)){_IS}"
     r"|\"(?:choice|option|letter)\" ?:"
-    r"|\bi(?:'d|'ll| would| will)? (?:choose|pick|select|go with|say|answer)\b:?)"
+    r"|\bi(?:'d|'ll| would| will)? (?:choose|pick|select|go with|say|answer|guess)\b:?)"
     r"\s?(?:(?:most likely|clearly|definitely|probably|therefore|indeed|still) )?",
     re.I,
 )

@@ -116,7 +116,7 @@ def _by_label(text: str, labels: tuple[str, ...]) -> dict[str, str | None]:
 def _labelled_answer(passage: str) -> str | None:
     """Reads the rest of the label's line, or the next line when that one holds no answer."""
     line, _, rest = passage.partition("\n")
-    if _STANDING_ALONE.search(line := line.strip(" \"'")):
+    if _STANDING_ALONE.search(line := line.strip(" \"')")):
         return yes_no(line)
     following = rest.partition("\n")[0]
     if re.match(r"answer\b|\W{0,2}(?:yes|no)\W{0,2}$", following, re.I) and not re.search(
