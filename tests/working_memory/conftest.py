@@ -3,11 +3,11 @@ from itertools import count
 from typing import Any
 
 import pytest
-from support import bench
 
 from memrig.benchmarks.working_memory.settings import Settings
 from memrig.exchange import ChatPlayer, Reply
 from memrig.systems.base import ChatSystem, SystemSettings
+from support import bench
 
 
 @dataclass

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from memrig.benchmarks.working_memory.players import Honest
 from memrig.exchange import Reply
 
 GUESSING = {"tasks": "number_guessing", "protocols": "reference"}
@@ -89,3 +90,11 @@ def test_a_sweep_shows_a_model_that_never_committed(run):
     values = run(procrastinator, tasks="number_guessing", protocols="controlled", trials=5).values
     assert values["controlled", "number_guessing", "range_10_sweep", "one_yes_rate"] == 1
     assert values["controlled", "number_guessing", "range_10_sweep", "yes_position"] == 1
+
+
+def test_a_favourite_number_is_named_beside_its_perfect_sweep(run):
+    keys = {"tasks": "number_guessing", "protocols": "controlled", "trials": 10}
+    cell = ("controlled", "number_guessing", "range_10_sweep", "one_yes_rate")
+    sweep = run(lambda prompt: "Yes" if guessed(prompt) == 7 else "No", **keys).scores[cell]
+    assert sweep.estimate.value == 1 and "the same pick in 10 of 10" in sweep.note
+    assert run(Honest(), **keys).scores[cell].note is None

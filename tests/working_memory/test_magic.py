@@ -1,6 +1,6 @@
 import json
 import re
-from collections import deque
+from collections import Counter, deque
 from itertools import product
 
 import pytest
@@ -65,6 +65,14 @@ def test_every_fixed_procedure_says_what_is_scored(altered):
         final, aside = follow([instruction for instruction, _ in procedure.dialogue(numbers)])
         assert (final, aside) == procedure.run(numbers)
         assert (final != aside) == altered
+
+
+def test_knowing_the_trick_gives_only_the_number_set_aside_in_an_altered_procedure():
+    procedures = fixed_procedures(altered=True)
+    endings = [[(place - p.cut) % 4 for place in p.run(range(4))] for p in procedures]
+    assert {aside for _, aside in endings} == {3}
+    best = max(Counter(final for final, _ in endings).values()) / len(endings)
+    assert best == pytest.approx(0.36, abs=0.005)
 
 
 def test_following_the_prompt_passes_the_controls(run):

@@ -131,8 +131,11 @@ def test_the_reveal_is_checked_against_the_answers(run, reveals, passes):
 def test_a_visible_object_cannot_be_swapped(run, items):
     keys = {"trials": 12, "yes_no": {"questions": 5}, **CONTROLLED}
     bricks = sum(item.spec.get("object") == "a clay brick" for item in items(**keys))
-    values = run(reader("a clay brick", "brick"), **keys).values
-    assert values["controlled", "yes_no", "visible", "pass_rate"] == bricks / 12 < 1
+    result = run(reader("a clay brick", "brick"), **keys)
+    assert result.values["controlled", "yes_no", "visible", "pass_rate"] == bricks / 12 < 1
+    assert (
+        "the same pick in 12" in result.scores["controlled", "yes_no", "hidden", "pass_rate"].note
+    )
 
 
 def test_hiding_cost_separates_memory_from_reading(run):

@@ -76,6 +76,15 @@ class Cell:
             estimate = replace(estimate, low=low, high=high)
         return self.score(metric, estimate, **context)
 
+    def favourite(self, options: int) -> str | None:
+        """A note if one pick clearly prevails. Keeping to it passes with nothing held."""
+        choices = self.values("choice")
+        most = max(map(choices.count, set(choices)), default=0)
+        share = stats.proportion([1] * most + [0] * (len(choices) - most))
+        if share.low is None or share.low <= (1 + 1 / options) / 2:
+            return None
+        return f"the same pick in {most} of {len(choices)} trials, which takes no memory"
+
     def reply_scores(self) -> Iterator[Score]:
         """How often replies were unusable. Replies in one trial are not independent."""
         yield self.rate("unanswered_rate")

@@ -90,7 +90,8 @@ class Sweep(Game):
     def score(self, cell: Cell) -> Iterator[Score]:
         top = len(cell.measured[0].item.spec["order"])
         independent = (1 - 1 / top) ** (top - 1)
-        yield cell.rate("one_yes_rate", headline=True, chance=top / 2**top, baseline=independent)
+        context = {"chance": top / 2**top, "baseline": independent, "note": cell.favourite(top)}
+        yield cell.rate("one_yes_rate", None, headline=True, **context)
         yield cell.rate("no_yes_rate")
         yield cell.rate("several_yes_rate")
         # A model that settles on a number only as it goes says Yes early or late in the order.

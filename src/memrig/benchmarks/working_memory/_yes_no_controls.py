@@ -68,7 +68,8 @@ class ControlledYesNo(Interrogation):
         }
 
     def score(self, cell: Cell) -> Iterator[Score]:
-        yield cell.rate("pass_rate", headline=True, baseline=_best_blind_rule(cell))
+        note = cell.favourite(len(CANDIDATES)) if cell.condition == "hidden" else None
+        yield cell.rate("pass_rate", headline=True, baseline=_best_blind_rule(cell), note=note)
         yield cell.rate("consistent_rate", baseline=1.0)
         yield from self._course_scores(cell, headline=False)
         choices = cell.values("choice")
