@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import ndtri
-from statsmodels.duration.survfunc import SurvfuncRight
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
@@ -139,23 +138,16 @@ def test_a_real_difference_is_found():
     assert stats.paired_difference(first, second, clusters).p_value < 0.05
 
 
-def test_survival_matches_statsmodels():
-    random = np.random.default_rng(0)
-    steps, failed = random.integers(1, 20, 80), random.random(80) < 0.7
-    curve, expected = dict(stats.survival(steps, failed)), SurvfuncRight(steps, failed)
-    assert [curve[step].value for step in expected.surv_times] == approx(list(expected.surv_prob))
-    assert [curve[step].n for step in expected.surv_times] == list(expected.n_risk)
-    share, error = expected.surv_prob[8], expected.surv_prob_se[8]
-    size = share * (1 - share) / error**2
-    assert limits(curve[expected.surv_times[8]]) == approx(
-        proportion_confint(share * size, size, method="wilson")
-    )
-
-
-def test_survival_without_censoring_is_a_proportion():
-    for steps, failed, left in [([1, 2, 2, 3], [1] * 4, [3, 1, 0]), ([250] * 4, [0] * 4, [4])]:
-        for (_, estimate), count in zip(stats.survival(steps, failed), left, strict=True):
-            assert limits(estimate) == approx(limits(stats.proportion(ones(count, 4))))
+def test_unpaired_rates_agree_with_the_paired_test_and_with_welchs():
+    clusters = [*range(12)] * 20
+    first, second = np.random.default_rng(0).random((2, 240)) < [[0.6], [0.5]]
+    shared = stats.difference_of_proportions(first, second, clusters, clusters)
+    paired = stats.paired_difference(first, second, clusters)
+    assert (*limits(shared), shared.p_value) == approx((*limits(paired), paired.p_value))
+    apart = stats.difference_of_proportions(first, second[:200], range(240), range(240, 440))
+    welch = scipy.stats.ttest_ind(1.0 * first, 1.0 * second[:200], equal_var=False)
+    assert limits(apart) == approx(tuple(welch.confidence_interval()), abs=0.002)
+    assert stats.difference_of_proportions([1], [], "a", "").value is None
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
@@ -197,7 +189,7 @@ def test_too_little_data_is_undefined():
     assert stats.paired_difference([1], [0]) == Comparison(1, None, None, 1, None)
     assert stats.d_prime([1, 1], [1, 0]) == Estimate(None, None, None, 2)
     assert stats.sum_of_proportions([1, 0], [2, 0]) == Estimate(None, None, None, 2)
-    assert stats.survival([], []) == stats.holm([]) == []
+    assert stats.holm([]) == []
 
 
 def test_misuse_is_refused():

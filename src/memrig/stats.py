@@ -5,7 +5,7 @@ Every sum is exact (`math.fsum`), so the order of the rows changes no bit of a r
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -85,6 +85,26 @@ def paired_difference(
     )
 
 
+def difference_of_proportions(
+    first: Sequence[float],
+    second: Sequence[float],
+    first_clusters: Sequence[Hashable],
+    second_clusters: Sequence[Hashable],
+) -> Comparison:
+    """For rows that can't all be paired. The two sides may share clusters. `n` is all rows."""
+    a, b = _Sample(_shares(first), first_clusters), _Sample(_shares(second), second_clusters)
+    value, n = a.mean - b.mean if a.n and b.n else None, a.n + b.n
+    if value is None or not (a.has_spread and b.has_spread):
+        return Comparison(value, None, None, n, None)
+    covariance = math.fsum(r * b.residuals.get(label, 0) for label, r in a.residuals.items())
+    # The last two terms are the imagined disagreements of `paired_difference`.
+    error = math.sqrt(a.variance + b.variance - 2 * covariance + (1 / a.n**2 + 1 / b.n**2))
+    poorer = min(a, b, key=lambda sample: sample.degrees_of_freedom)
+    p_value = 2 * float(stdtr(poorer.degrees_of_freedom, -abs(value) / error))
+    margin = poorer.t * error
+    return Comparison(value, max(-1.0, value - margin), min(1.0, value + margin), n, p_value)
+
+
 def sum_of_proportions(successes: Sequence[int], trials: Sequence[int]) -> Estimate:
     """The sum of independent binomial rates, unknown if one has no trials. `n` is all trials."""
     counts = [(int(x), int(n)) for x, n in zip(successes, trials, strict=True)]
@@ -120,28 +140,6 @@ def d_prime(
     ]
     # Minus z of the false-alarm rate is z of the correct-rejection rate.
     return _sum_over_classes(truths, correct, clusters, lambda p: float(ndtri(p)), smoothing=0.5)
-
-
-def survival(steps: Iterable[int], failed: Iterable[float]) -> list[tuple[int, Estimate]]:
-    """Kaplan-Meier: the share that outlasts each step at which a trial failed or was censored.
-
-    A trial censored at a step has survived that step. `n` is the number at risk at the step.
-    """
-    endings = Counter((int(step), bool(fail)) for step, fail in zip(steps, failed, strict=True))
-    trials = at_risk = endings.total()
-    share, greenwood = 1.0, 0.0
-    curve = []
-    for step in sorted({step for step, _ in endings}):
-        failures = endings[step, True]
-        size = at_risk / share  # Peto's effective size, for shares of 0 and 1
-        share *= (at_risk - failures) / at_risk
-        if 0 < share < 1:
-            greenwood += failures / (at_risk * (at_risk - failures))
-            size = (1 - share) / (share * greenwood)
-        low, high = _wilson(share, size, _Z) if trials > 1 else (None, None)
-        curve.append((step, Estimate(share, low, high, at_risk)))
-        at_risk -= failures + endings[step, False]
-    return curve
 
 
 def holm(p_values: Iterable[float]) -> list[float]:

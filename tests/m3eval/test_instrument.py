@@ -1,13 +1,13 @@
 """Players whose memory is known get the scores that they should."""
 
 import pytest
-from support.m3eval import FPS, Run, clip_events, footage, m3eval, pair_events
-from support.videos import number_of
 
 from memrig.benchmarks.m3eval import cells
 from memrig.benchmarks.m3eval.players import Blind, PerfectRecall, RecentFrames
 from memrig.exchange import ChatPlayer
 from memrig.systems.scripted.players import Constant
+from support.m3eval import FPS, Run, clip_events, footage, m3eval, pair_events
+from support.videos import number_of
 
 EVENTS = [*pair_events(0), *pair_events(1), *clip_events(0), *clip_events(1)]
 N_BACK = {"sequences": 2, "frames_per_clip": 2, "clip_counts": [2, 5, 12]}

@@ -3,8 +3,6 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.m3eval import m3eval
-from support.videos import number_of, numbered_video
 
 from memrig.benchmarks.m3eval import layouts
 from memrig.benchmarks.m3eval._frames import FramePolicy
@@ -13,6 +11,8 @@ from memrig.media.frames import FrameReader
 from memrig.media.sampling import at_rate
 from memrig.media.timeline import Showing, Source
 from memrig.media.video import describe
+from support.m3eval import m3eval
+from support.videos import number_of, numbered_video
 
 A, B = list(range(12)), list(range(100, 112))
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import openpyxl
 import pytest
-from support.m3eval import Run, clip_events, footage, m3eval, pair_events
-from support.videos import numbered_video
 
 from memrig.benchmarks.m3eval.events import COLUMNS, Event, read_events, write_events
 from memrig.benchmarks.m3eval.players import PerfectRecall
 from memrig.errors import MemrigError
+from support.m3eval import Run, clip_events, footage, m3eval, pair_events
+from support.videos import numbered_video
 
 CLEAN = """video,start,end,event,foil
 p0a.mkv,0,1.5,a door opens,a door slams

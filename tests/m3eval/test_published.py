@@ -1,15 +1,25 @@
 """Invented rows in the published layouts, with tables that can be worked out by hand."""
 
+import json
 import shutil
 from statistics import NormalDist
 
 import pytest
-from support.m3eval import CLIPS, Run, interference_rows, june, m3eval, november, write_json
 
 from memrig.benchmarks.m3eval._release_n_back import evenly
 from memrig.benchmarks.m3eval.players import Blind, PerfectRecall
 from memrig.errors import MemrigError
 from memrig.systems.scripted.players import Constant
+from support.m3eval import (
+    CLIPS,
+    Run,
+    interference_rows,
+    june,
+    m3eval,
+    november,
+    published_rows,
+    write_json,
+)
 
 SMALL = {"frames": 2, "n_back": {"frames_per_clip": 1, "clip_counts": [2, 3, 4]}}
 INTERFERENCE = "questions/non_nback/memory_interference.json"
@@ -154,7 +164,55 @@ def test_a_limit_keeps_questions_paired(data):
         "reference", "interference", "proactive_minus_retroactive", "accuracy_difference"
     ]
     assert delta.estimate.n == 2
-    assert "Leaves out" not in delta.note
+    assert "Not paired" not in delta.note
+
+
+@pytest.mark.parametrize("renamed", [1, 4])
+def test_a_difference_keeps_questions_that_have_no_twin(data, renamed):
+    rows = interference_rows()
+    for row in rows[1::2][-renamed:]:
+        row["options"] = [f"{option} again" for option in row["options"]]
+    write_json(data / INTERFERENCE, rows[2:])
+    scores = run_on(data, tasks="interference").by(Constant(text="A")).scores
+    contrast = ("reference", "interference", "proactive_minus_retroactive")
+    delta = scores[*contrast, "accuracy_difference"]
+    assert (delta.estimate.value, delta.estimate.n) == (1 / 3, 6)
+    assert delta.note.startswith("Not paired")
+    assert scores[*contrast, "intrusion_rate_difference"].estimate.value == pytest.approx(-2 / 3)
+
+
+def test_signatures_that_start_alike_stay_apart(data):
+    rows = published_rows()["interleaved"]
+    rows = [row | {"question_signature": f"{at:064x}", "id": "x"} for at, row in enumerate(rows)]
+    write_json(data / "questions/non_nback/interleaved.json", rows)
+    run = run_on(data, tasks="interleaved", protocols="controlled")
+    assert len({item.cluster for item in run.items}) == 2
+    scores, cell = run.by(Blind()).scores, ("controlled", "interleaved")
+    assert scores[*cell, "temporal_grounding", "accuracy_all_rotations"].estimate.n == 4
+    assert "always saying neither" in scores[*cell, "false_memory", "accuracy"].note
+
+
+def test_rows_that_fit_no_cell_are_counted_in_the_scores(data):
+    first, *rest = interference_rows()
+    write_json(data / INTERFERENCE, [first | {"interference_direction": "sideways"}, *rest])
+    scores = run_on(data, tasks="interference").by(Blind()).scores
+    assert "Leaves out 1 of" in scores["reference", "interference", "proactive", "accuracy"].note
+
+
+def test_the_action_file_is_read_by_its_action_labels(data):
+    path = data / "n-back/nback_test_action.json"
+    groups = json.loads(path.read_text())
+    for test in groups[0]["tests"]:
+        test["scene_sequence"] = ["harbour"] * 12
+    write_json(path, groups)
+    assert not any("harbour" in item.spec["text"] for item in run_on(data, tasks="n_back").items)
+
+
+def test_stored_n_back_rows_off_the_papers_grid_are_asked(tmp_path):
+    path = june(tmp_path / "data") / "questions/nback_questions.jsonl"
+    path.write_text(path.read_text().replace('"clip_count": 4', '"clip_count": 7', 1))
+    assert len(run_on(tmp_path / "data", tasks="n_back", n_back={}).items) == 4
+    assert len(run_on(tmp_path / "data", tasks="n_back").items) == 3
 
 
 def test_bad_videos_are_named_and_lower_coverage_without_being_wrong(data):

@@ -1,13 +1,14 @@
 """The questions that an event table gives."""
 
-from collections import Counter
+import random
+from collections import Counter, defaultdict
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
+from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.m3eval import Run, clip_events, footage, m3eval, pair_events
 
 from memrig.benchmarks.m3eval import cells
 from memrig.benchmarks.m3eval._choice_items import CORRECT, INTRUSION, WRONG
@@ -18,6 +19,7 @@ from memrig.benchmarks.m3eval._questions import questions_of
 from memrig.benchmarks.m3eval._sequences import Clip
 from memrig.benchmarks.m3eval.events import Event
 from memrig.exchange import Sampling
+from support.m3eval import Run, clip_events, footage, m3eval, pair_events
 
 
 def ask(kind, events=None, true_events=True, **keys):
@@ -157,6 +159,20 @@ def test_a_probe_matches_as_asked_and_repeats_no_clip(labels, count, lag, match)
         assert trial[:-1] == clips[: count - 1]
 
 
+def test_the_clips_in_between_say_little_about_a_match():
+    """The figures that the manual gives for a rule that never looks at the clip N back."""
+    draws, right = random.Random(0), defaultdict(list)
+    for _ in range(200):
+        clips = [Clip(str(at), label) for at, label in enumerate(draws.sample("abcd" * 3, 12))]
+        for count, lags in m3eval().n_back.grid.items():
+            for lag, match in product(lags, (True, False)):
+                *between, probe = (c.label for c in with_probe(clips, count, lag, match)[-lag:])
+                right[count, lag].append((probe not in between) == match)
+    accuracies = [fmean(cell) for cell in right.values()]
+    assert fmean(accuracies) == pytest.approx(0.57, abs=0.01)
+    assert max(accuracies) == pytest.approx(0.85, abs=0.04)
+
+
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     return footage(tmp_path_factory.mktemp("footage"), pair_events(0) + clip_events(0))
@@ -187,6 +203,15 @@ def test_prompts_put_the_frames_first_and_end_with_the_instruction(data, tmp_pat
         "Does Clip 3 show the same scene as Clip 1? Answer Yes or No.",
     )
     assert balanced[1:4:2] == named.videos[:2]
+
+
+@pytest.mark.parametrize(("frames", "is_noted"), [(3, True), (12, False)])
+def test_a_first_frame_that_confuses_the_two_videos_is_noted(data, tmp_path, frames, is_noted):
+    tasks = ["divided_attention", "interleaved"]
+    run = Run(m3eval(data, tasks=tasks, frames=frames, protocols="reference"), tmp_path)
+    noted = {item.condition for item in run.items if item.spec["remarks"]}
+    assert (noted >= {"spatial_grounding", "temporal_grounding"}) == bool(noted) == is_noted
+    assert not any(condition.startswith("no_swap") for condition in noted)
 
 
 def test_items_on_one_stimulus_are_adjacent(data, tmp_path):

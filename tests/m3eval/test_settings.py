@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
-from support.m3eval import Run, m3eval
-from support.videos import numbered_video
 
 from memrig.benchmarks.m3eval.events import COLUMNS
 from memrig.benchmarks.m3eval.prompts import Prompts
 from memrig.benchmarks.m3eval.settings import Controls, Generated, NBack, Settings
 from memrig.documents import Document
+from support.m3eval import Run, m3eval
+from support.videos import numbered_video
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/m3eval.md").read_text()

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from memrig import stats
 from memrig.benchmarks.base import Measured, Score
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._cell import Answer, Cell
+from memrig.benchmarks.m3eval._cell import Answer, Cell, clusters
 from memrig.benchmarks.m3eval._values import CORRECT
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.benchmarks.settings import ProtocolName
 
 COMPOSED = "the published videos come already composed."
+_NO_TRUE_EVENTS = "The published rows have no true events, so always saying neither scores 100%."
 _STORYLINE = "storyline"
 # Each is a name, then the two conditions that it compares question by question.
 _CONTRASTS = {
@@ -72,7 +73,8 @@ def _answer(measured: Measured) -> Answer:
 
 def _plain(cell: Cell) -> Iterator[Score]:
     specs = [answer.item.spec for answer in cell.answers]
-    yield cell.accuracy()
+    is_gameable = specs[0]["composed"] and specs[0]["kind"] == cells.FALSE_MEMORY
+    yield cell.accuracy(note=_NO_TRUE_EVENTS if is_gameable else "")
     if specs[0]["strict"]:
         yield cell.accuracy("lenient_accuracy", value="lenient_correct")
     if shares := [len(s["intrusions"]) / len(s["options"]) for s in specs if s["intrusions"]]:
@@ -126,11 +128,21 @@ def _contrast(
     others = {twin(answer): answer for answer in second}
     pairs = [(answer, others[twin(answer)]) for answer in first if twin(answer) in others]
     cell = Cell(protocol, task, name, [*first, *second])
-    if not pairs:
-        yield cell.unavailable("accuracy_difference", "no question is asked in both conditions.")
-        return
     single = len(first) + len(second) - 2 * len(pairs)
-    note = f"Leaves out {single} that are asked in one condition only." if single else ""
-    yield cell.difference("accuracy_difference", pairs, note=note)
-    if first[0].item.spec["intrusions"]:
-        yield cell.difference("intrusion_rate_difference", pairs, "intrusion", note)
+    values = {"accuracy_difference": CORRECT}
+    if any(answer.item.spec["intrusions"] for answer in first):
+        values["intrusion_rate_difference"] = "intrusion"
+    for metric, value in values.items():
+        if not single:
+            yield cell.difference(metric, pairs, value)
+            continue
+        # The paper's delta is over whole cells, so no question is dropped for want of a twin.
+        one, other = ([a for a in side if value in a.values] for side in (first, second))
+        gap = stats.difference_of_proportions(
+            [answer.values[value] for answer in one],
+            [answer.values[value] for answer in other],
+            clusters(one),
+            clusters(other),
+        )
+        note = f"Not paired: {single} of the questions have no twin in the other condition."
+        yield cell.score(metric, gap, note, chance=0.0, p_value=gap.p_value)

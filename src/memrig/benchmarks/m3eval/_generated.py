@@ -1,5 +1,7 @@
 """Renders fresh episodes as videos with an event table, just as a user would supply them."""
 
+import logging
+import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,10 +17,19 @@ from memrig.worlds.episodes import Episode
 
 _Video = tuple[Episode, list[Event]]
 
+_log = logging.getLogger(__name__)
+
 
 def generate(folder: Path, settings: Settings, tasks: Sequence[str], seed: int) -> Path:
     """Writes only what the tasks need, and returns the table."""
     size, videos = settings.generated, list[_Video]()
+    if "divided_attention" in tasks and math.gcd(settings.swaps + 1, size.events) > 1:
+        _log.warning(
+            "With `swaps: %d` and %d events, a swap falls where both objects change. The scenery "
+            "is the same, so it cannot be seen. Make `swaps` + 1 share no factor with `events`.",
+            settings.swaps,
+            size.events,
+        )
     if set(tasks) - {"n_back"}:
         videos += [v for index in range(size.pairs) for v in _pair(index, settings, seed)]
     if "n_back" in tasks:

@@ -40,7 +40,8 @@ def with_probe(clips: Sequence[Clip], count: int, lag: int, match: bool) -> list
     """The first `count` clips, after a trade of places that makes the last one match or not.
 
     The probe comes from later in the sequence if it can, so that the clips before it stay as they
-    are. A mismatch has a label that was seen, if it can, so that familiarity is no clue.
+    are. If it can, a mismatch has a label that was seen, so that familiarity is no clue, and one
+    that lies between the two clips just when the match's does, so that recency is none.
     """
     last, earlier = count - 1, count - 1 - lag
     seen = {clip.label for clip in clips[:last]}
@@ -51,10 +52,21 @@ def with_probe(clips: Sequence[Clip], count: int, lag: int, match: bool) -> list
     ]
     if not fitting:
         return None
-    probe = min(fitting, key=lambda at: (at < last, clips[at].label not in seen, abs(at - last)))
-    order = list(clips)
-    order[last], order[probe] = order[probe], order[last]
-    return order[:count]
+    twin = None if match else with_probe(clips, count, lag, True)
+
+    def traded(at: int) -> list[Clip]:
+        order = list(clips)
+        order[last], order[at] = order[at], order[last]
+        return order[:count]
+
+    def is_recent(trial: Sequence[Clip]) -> bool:
+        return any(clip.label == trial[last].label for clip in trial[earlier + 1 : last])
+
+    def flaws(at: int) -> tuple[int, ...]:
+        stands_out = twin is not None and is_recent(traded(at)) != is_recent(twin)
+        return at < last, clips[at].label not in seen, stands_out, abs(at - last)
+
+    return traded(min(fitting, key=flaws))
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ _ORDERS = {
     "repeat_competitor": (0, 1, 1),
 }
 _UNNUMBERED = "the video"
+_LATE_START = "No frame shows how the stimulus starts, which tells Video 1 from 2: raise `frames`."
 
 _log = logging.getLogger(__name__)
 
@@ -108,8 +109,8 @@ class _Stage:
             posed = self._on(posed, question, self._showing(protocol, layout, target), number)
         if protocol == "reference":
             return [reference_item(posed, self._settings)]
-        stem = question.stem(_UNNUMBERED)
-        controls = {cells.NO_VIDEO: posed.as_control(cells.NO_VIDEO, prompts.no_video, stem)}
+        blind = posed.as_control(cells.NO_VIDEO, prompts.no_video, question.stem(_UNNUMBERED))
+        controls = {cells.NO_VIDEO: replace(blind, remarks=self._remarks)}
         if question.target is not None:
             controls[cells.ALONE] = self._alone(posed, question, self._pair.videos[target])
         return list(controlled_items(posed, controls, self._settings))
@@ -165,8 +166,10 @@ class _Stage:
             if event.video in numbers
         ]
         shown = [is_shown(*needed) for needed in question.evidence]
+        is_misleading = not layouts.opens_as_told(timeline, showing.times[0])
         return replace(
             posed,
+            remarks=self._remarks + (_LATE_START,) * is_misleading,
             showing=showing,
             cue={"facts": facts, "about": number},
             evidence_shown=all(shown) if shown else None,

@@ -159,13 +159,14 @@ def _questions(
     path: Path, corrections: Path | None, task: cells.Task, library: Library, settings: Settings
 ) -> Iterator[tuple[_Row, Posed]]:
     rows, remarks = _corrected(path, UPSTREAM_NAMES[task], corrections)
+    placed = [(row, row.condition(task) or "") for row in validated(path, rows, _Row)]
+    kinds = cells.CHOICE_CELLS[task]
+    if unknown := [n for n, (_, condition) in enumerate(placed, 1) if condition not in kinds]:
+        _log.warning("%s: rows %s belong to no cell of the paper.", path, listing(unknown))
+        remarks += (f"Leaves out {len(unknown)} of the rows of {path.name}, which fit no cell.",)
     seen: Counter[object] = Counter()
-    unknown = []
-    for number, row in enumerate(validated(path, rows, _Row), start=1):
-        condition = row.condition(task) or ""
-        kind = cells.CHOICE_CELLS[task].get(condition)
-        if kind is None:
-            unknown.append(number)
+    for row, condition in placed:
+        if (kind := kinds.get(condition)) is None:
             continue
         options = row.unlettered()
         name = (row.question_signature or digest(row.video, row.question, row.options))[:16]
@@ -174,11 +175,12 @@ def _questions(
         seen.update([name, (condition, twin), condition])
         if settings.limit and seen[condition] > settings.limit:
             continue
+        name += f"~{seen[name]}" if seen[name] > 1 else ""
         posed = Posed(
             task,
             condition,
             kind,
-            name=name if seen[name] == 1 else f"{name}-{seen[name]}",
+            name=name,
             twin=name if kind in cells.WHICH_VIDEO else f"{twin[:12]}-{seen[condition, twin]}",
             cluster=row.name_in(library) or Path(row.video).name,
             note=_note(row, task, settings),
@@ -188,8 +190,6 @@ def _questions(
             remarks=remarks,
         )
         yield row, posed
-    if unknown:
-        _log.warning("%s: rows %s belong to no cell of the paper.", path, listing(unknown))
 
 
 def _note(row: _Row, task: cells.Task, settings: Settings) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from memrig.benchmarks.base import Item
 from memrig.benchmarks.m3eval import cells
@@ -24,7 +24,7 @@ from memrig.benchmarks.m3eval._release_files import (
 )
 from memrig.benchmarks.m3eval._sequences import Clip, ClipSequence
 from memrig.benchmarks.m3eval.prompts import fill
-from memrig.benchmarks.m3eval.settings import Settings
+from memrig.benchmarks.m3eval.settings import MAX_LAG, NBack, Settings
 from memrig.errors import MemrigError, listing
 from memrig.identity import digest
 from memrig.media.sampling import whole
@@ -40,7 +40,7 @@ _log = logging.getLogger(__name__)
 
 class _Test(BaseModel):
     video_path_sequence: list[str]
-    labels: list[str] = Field(validation_alias=AliasChoices("scene_sequence", "action_sequence"))
+    labels: list[str]
 
     @model_validator(mode="after")
     def _has_a_label_for_each_clip(self) -> Self:
@@ -49,8 +49,20 @@ class _Test(BaseModel):
         return self
 
 
-class _Group(BaseModel):
-    tests: list[_Test]
+class _SceneTest(_Test):
+    labels: list[str] = Field(alias="scene_sequence")
+
+
+class _ActionTest(_Test):
+    labels: list[str] = Field(alias="action_sequence")
+
+
+class _SceneGroup(BaseModel):
+    tests: list[_SceneTest]
+
+
+class _ActionGroup(BaseModel):
+    tests: list[_ActionTest]
 
 
 class _IndexedFile(BaseModel):
@@ -60,8 +72,8 @@ class _IndexedFile(BaseModel):
 
 class _Stored(VideoRow):
     attribute: cells.Attribute
-    clip_count: int
-    n_value: int
+    clip_count: int = Field(ge=1)
+    n_value: int = Field(ge=1, le=MAX_LAG)
     question: str
     answer: Annotated[Literal["yes", "no"], BeforeValidator(lambda a: str(a).strip().casefold())]
 
@@ -130,10 +142,13 @@ def _sizes(root: Path) -> Callable[[str], int]:
 def _selected(
     path: Path, attribute: str, size_of: Callable[[str], int], library: Library, count: int
 ) -> list[ClipSequence]:
-    groups = [
-        [_sequence(path, attribute, test, library) for test in group.tests]
-        for group in validated(path, read_rows(path), _Group)
-    ]
+    rows = read_rows(path)
+    read: Sequence[_SceneGroup | _ActionGroup] = (
+        validated(path, rows, _SceneGroup)
+        if attribute == "scene"
+        else validated(path, rows, _ActionGroup)
+    )
+    groups = [[_sequence(path, attribute, test, library) for test in g.tests] for g in read]
     small = {c.video for g in groups for s in g for c in s.clips if size_of(c.video) < _LEAST_BYTES}
     intact, flawed = (
         [[s for s in group if small.isdisjoint(c.video for c in s.clips) == ok] for group in groups]
@@ -167,13 +182,14 @@ def _sequence(path: Path, attribute: str, test: _Test, library: Library) -> Clip
 def _stored_items(path: Path, library: Library, settings: Settings) -> Iterator[Item]:
     """These videos are composed, so the only control that they allow is to leave them out."""
     n_back, seen = settings.n_back, Counter[str]()
+    is_narrowed = n_back.grid != NBack().grid  # otherwise every stored K and N is asked
     for row in progress("Reading N-back videos", validated(path, read_rows(path), _Stored)):
         condition = f"{row.attribute}/k{row.clip_count}/n{row.n_value}"
         name = digest(row.video, row.question, condition)[:16]
         seen.update([condition, name])
         if (
             row.attribute not in n_back.attributes
-            or row.n_value not in n_back.grid.get(row.clip_count, ())
+            or (is_narrowed and row.n_value not in n_back.grid.get(row.clip_count, ()))
             or seen[condition] > n_back.sequences
         ):
             continue

@@ -1,7 +1,7 @@
 """Storyline questions: which of four near-identical accounts of a video is true."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from memrig.benchmarks.m3eval import cells
@@ -39,13 +39,15 @@ def storyline_questions(pool: Pool, kind: str, side: int) -> Iterator[Question]:
         if not corrupted:
             continue
         first = max(0, min(a - (length - (b + width - a)) // 2, len(events) - length))
+        echoed = _echoed(events, {a: corrupted[0], b: corrupted[1]}) if kind == cells.SOURCE else ()
+        run = [at for at in range(first, first + length) if at in (a, b) or at not in echoed]
         options = []
         for spoiled in product((False, True), repeat=2):
             texts = [event.event for event in events]
             for at, text, spoil in zip((a, b), corrupted, spoiled, strict=True):
                 if spoil:
                     texts[at : at + width] = text
-            told = texts[first : first + length]
+            told = [texts[at] for at in run]
             claim = {"account": [fact(text) for text in told]}
             role = WRONG if any(spoiled) else CORRECT
             options.append(Option(" ".join(map(sentence, told)), role, claim))
@@ -55,13 +57,28 @@ def storyline_questions(pool: Pool, kind: str, side: int) -> Iterator[Question]:
             key, pool.settings.prompts.storyline, "", tuple(options), side, evidence
         )
         # A word that only the two corruptions have would mark both of them.
-        true_words = words(" ".join(e.event for e in events[first : first + length]))
+        true_words = words(" ".join(events[at].event for at in run))
         one, other = (set(words(" ".join(text))) for text in corrupted)
-        if (one & other).issubset(true_words):
+        if (one & other).issubset(true_words) and a not in echoed and b not in echoed:
             yield question
         else:
             last_resort.append(question)
     yield from last_resort
+
+
+def _echoed(events: Sequence[Event], corruptions: Mapping[int, Sequence[str]]) -> set[int]:
+    """The events with a word of their own that a corruption elsewhere would repeat.
+
+    Only false accounts would have that word twice, so such an event is better left untold.
+    """
+    counts = Counter(word for event in events for word in set(words(event.event)))
+    return {
+        at
+        for slot, texts in corruptions.items()
+        for own in [{word for word in words(" ".join(texts)) if counts[word] == 1}]
+        for at, event in enumerate(events)
+        if at != slot and own.intersection(words(event.event))
+    }
 
 
 def _corruptions(

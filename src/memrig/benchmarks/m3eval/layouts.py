@@ -61,6 +61,12 @@ def videos(timeline: Timeline) -> list[str]:
     return list(dict.fromkeys(placement.source.name for placement in in_order))
 
 
+def opens_as_told(timeline: Timeline, time: float) -> bool:
+    """Whether each video on screen at this time is in a pane that it had at the very start."""
+    start = {(p.source.name, p.pane) for p in timeline.placements if p.start == 0}
+    return all((p.source.name, p.pane) in start for p, _ in timeline.at(time))
+
+
 def spans(timeline: Timeline, video: str, start: float, end: float) -> list[tuple[float, float]]:
     """When a stretch of one video plays on the timeline."""
     found = []
