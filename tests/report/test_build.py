@@ -84,11 +84,11 @@ def test_profiles_follow_the_intervals(page):
     assert "controlled Beats chance and trivial strategies on 4 of 4 measures." in honest
     assert "reference These scores can't show that it remembers." in honest
     assert "Beats" not in words(page, 'id="profile-hostile"', "</article>")
-    assert "Not measured" in words(page, 'id="profile-missing"', "</article>")
+    assert "Nothing could be measured." in words(page, 'id="profile-missing"', "</article>")
 
 
 def test_people_appear_only_beside_the_published_items(page, excerpt):
-    assert "Proactive interference (people 94.5%)" in words(page, 'id="profile-recall"')
+    assert "Proactive interference (people 94.6%)" in words(page, 'id="profile-recall"')
     figures = page.parent / "figures"
     assert "People" in (figures / "published-reference-interference.svg").read_text("utf-8")
     assert "People" not in (figures / "own-controlled-interference.svg").read_text("utf-8")

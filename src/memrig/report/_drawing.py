@@ -220,7 +220,7 @@ def _curves(sheet: Canvas, plot: Plot, styles: Mapping[str, Style]) -> None:
         if is_marked:
             sheet.lines(zip(low, high, strict=True), style.colour, 0.8)
         else:
-            sheet.area(low + high[::-1], style.colour, 0.14)
+            sheet.area(low + high[::-1], style.colour, min(0.14, 0.45 / len(styles)))
         sheet.lines([line] if line else [], style.colour, 1.4)
         # A long curve keeps a few marks, so that it can be told by shape as well as colour.
         spaced = {(x - left + 15 * position) // 70: (x, y) for x, y in line}

@@ -1,6 +1,7 @@
 """Numbers as the report writes them."""
 
 from dataclasses import replace
+from decimal import ROUND_HALF_UP, Decimal
 
 from memrig.records import Row
 from memrig.report.declarations import Unit
@@ -11,7 +12,10 @@ NOTHING = "–"
 def number(value: float | None, unit: Unit, suffix: bool = True) -> str:
     if value is None:
         return NOTHING
-    shown = round(value * unit.scale, unit.digits)
+    # Halves go up, as in print, whichever side of them their float lies.
+    shown = Decimal(f"{value * unit.scale:.9f}").quantize(
+        Decimal(10) ** -unit.digits, ROUND_HALF_UP
+    )
     sign = "−" if shown < 0 else "+" if unit.signed and shown > 0 else ""
     return f"{sign}{abs(shown):.{unit.digits}f}{unit.suffix * suffix}"
 

@@ -168,6 +168,8 @@ def _finding(point: Point, system: str) -> Finding:
 def _summary(findings: dict[Verdict, list[Finding]]) -> str:
     judged = sum(len(findings.get(verdict, ())) for verdict in _JUDGED)
     above = len(findings.get(Verdict.ABOVE, ()))
+    if findings.keys() == {Verdict.NOT_MEASURED}:
+        return "Nothing could be measured."
     if not judged:
         return "These scores can't show that it remembers."
     measures = _numbers.counted(judged, "measure")
