@@ -7,7 +7,7 @@ from _timing import Timed, show_ratio
 
 from memrig.answers import YesNo
 from memrig.benchmarks.base import Assembly, ChatBenchmark, Episode, Item, Measured
-from memrig.benchmarks.working_memory._benchmark import WorkingMemory
+from memrig.benchmarks.working_memory.benchmark import WorkingMemory
 from memrig.benchmarks.working_memory.settings import Settings
 from memrig.exchange import Request, Sampling, assistant, user
 from memrig.stats import Estimate

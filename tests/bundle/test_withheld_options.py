@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memrig.answers import Choice, extract
-from memrig.benchmarks.m3eval._withheld import restored, withheld
+from memrig.benchmarks.m3eval.withheld import restored, withheld
 
 WORDS = ["the", "A", "B", "red", "Red,", "kite", "Video", "1", "2.5", "man's", "Straße", "no", "**"]
 JOINTS = ["The answer is ", "not ", " or ", ". ", "\n", "B. ", "(C) ", "<think>", "</think>", " "]

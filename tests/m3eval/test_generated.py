@@ -7,12 +7,12 @@ import pytest
 
 from memrig.answers import Choice
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._footage import pairs_of
-from memrig.benchmarks.m3eval._generated import _pair
-from memrig.benchmarks.m3eval._pool import Pool
-from memrig.benchmarks.m3eval._questions import questions_of
 from memrig.benchmarks.m3eval.events import read_events
+from memrig.benchmarks.m3eval.footage import pairs_of
+from memrig.benchmarks.m3eval.generated import _pair
 from memrig.benchmarks.m3eval.players import Blind, PerfectRecall
+from memrig.benchmarks.m3eval.pool import Pool
+from memrig.benchmarks.m3eval.questions import questions_of
 from memrig.exchange import Prompt
 from support.m3eval import Run, m3eval
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrig.benchmarks.m3eval import layouts
-from memrig.benchmarks.m3eval._frames import FramePolicy
+from memrig.benchmarks.m3eval.frames import FramePolicy
 from memrig.errors import MemrigError
 from memrig.media.frames import FrameReader
 from memrig.media.sampling import at_rate

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import pytest
 
-from memrig.benchmarks.m3eval._release_n_back import evenly
 from memrig.benchmarks.m3eval.players import Blind, PerfectRecall
+from memrig.benchmarks.m3eval.release_n_back import evenly
 from memrig.errors import MemrigError
 from memrig.systems.scripted.players import Constant
 from support.m3eval import (

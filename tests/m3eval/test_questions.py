@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._choice_items import CORRECT, INTRUSION, WRONG
-from memrig.benchmarks.m3eval._footage import pairs_of
-from memrig.benchmarks.m3eval._n_back_items import with_probe
-from memrig.benchmarks.m3eval._pool import Pool, sentence
-from memrig.benchmarks.m3eval._questions import questions_of
-from memrig.benchmarks.m3eval._sequences import Clip
+from memrig.benchmarks.m3eval.choice_items import CORRECT, INTRUSION, WRONG
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.footage import pairs_of
+from memrig.benchmarks.m3eval.n_back_items import with_probe
+from memrig.benchmarks.m3eval.pool import Pool, sentence
+from memrig.benchmarks.m3eval.questions import questions_of
+from memrig.benchmarks.m3eval.sequences import Clip
 from memrig.exchange import Sampling
 from support.m3eval import Run, clip_events, footage, m3eval, pair_events
 

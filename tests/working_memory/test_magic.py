@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
-from memrig.benchmarks.working_memory._procedure import Procedure, fixed_procedures
 from memrig.benchmarks.working_memory.players import DoubledNumber
+from memrig.benchmarks.working_memory.procedure import Procedure, fixed_procedures
 
 REFERENCE = {"tasks": "math_magic", "protocols": "reference"}
 

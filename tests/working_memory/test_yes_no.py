@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memrig.benchmarks.base import Transcript, Turn
-from memrig.benchmarks.working_memory._bounds import Bounds
-from memrig.benchmarks.working_memory._objects import ATTRIBUTES, Question
+from memrig.benchmarks.working_memory.bounds import Bounds
+from memrig.benchmarks.working_memory.objects import ATTRIBUTES, Question
 from memrig.benchmarks.working_memory.settings import Settings
 from memrig.systems.scripted.players import Guesser
 

@@ -16,10 +16,11 @@ from memrig.benchmarks.base import (
     Transcript,
     Value,
 )
-from memrig.benchmarks.m3eval import _assembly, _paper, _values, _withheld, cells
-from memrig.benchmarks.m3eval._cell import Cell
-from memrig.benchmarks.m3eval._choice_scores import choice_scores
-from memrig.benchmarks.m3eval._n_back_scores import OVERALL, n_back_scores
+from memrig.benchmarks.m3eval import cells, paper, values, withheld
+from memrig.benchmarks.m3eval.assembly import assemble, task_needs
+from memrig.benchmarks.m3eval.cell import Cell
+from memrig.benchmarks.m3eval.choice_scores import choice_scores
+from memrig.benchmarks.m3eval.n_back_scores import OVERALL, n_back_scores
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.exchange import Request, Sampling, user
 
@@ -27,7 +28,7 @@ _RATES = (
     *("accuracy", "lenient_accuracy", "balanced_accuracy", "accuracy_all_rotations"),
     *("accuracy_if_right_alone", "accuracy_if_shown", "evidence_shown_rate"),
     *("intrusion_rate", "hit_rate", "false_alarm_rate"),
-    *(f"{outcome}_rate" for outcome in _values.FAILURES),
+    *(f"{outcome}_rate" for outcome in values.FAILURES),
 )
 _DIFFERENCES = ("accuracy_difference", "intrusion_rate_difference", "memory_cost", "video_gain")
 _IN_BOTH = [cells.PROACTIVE, cells.RETROACTIVE, "swap/storyline", "storyline", OVERALL]
@@ -42,17 +43,17 @@ _HEADLINES = {
 
 class M3Eval(ChatBenchmark):
     ranges: ClassVar[Mapping[str, tuple[float, float]]] = {
-        **dict.fromkeys((*_values.METRICS, *_RATES), (0.0, 1.0)),
+        **dict.fromkeys((*values.METRICS, *_RATES), (0.0, 1.0)),
         **dict.fromkeys(_DIFFERENCES, (-1.0, 1.0)),
         "d_prime": (-20.0, 20.0),  # smoothing keeps it within this for any real count
     }
-    compared = (_values.CORRECT,)
+    compared = (values.CORRECT,)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
     def assemble(self, assembly: Assembly) -> Iterable[Item]:
-        return _assembly.assemble(self._settings, assembly)
+        return assemble(self._settings, assembly)
 
     def play(self, item: Item) -> Episode:
         spec, settings = item.spec, self._settings
@@ -61,13 +62,13 @@ class M3Eval(ChatBenchmark):
         limit = item.task == "n_back" and settings.n_back.max_tokens
         yield Request(
             (user(*parts, spec["text"]),),
-            _values.answer_format(spec),
+            values.answer_format(spec),
             Sampling(max_tokens=limit or settings.max_tokens),
             cue=spec["cue"],
         )
 
     def measure(self, item: Item, transcripts: Sequence[Transcript]) -> Iterable[Value]:
-        return _values.values(item, transcripts[0])
+        return values.values(item, transcripts[0])
 
     def score(self, measured: Sequence[Measured]) -> Iterable[Score]:
         for score in self._scores(sorted(measured, key=lambda m: m.item.item_id)):
@@ -76,13 +77,13 @@ class M3Eval(ChatBenchmark):
             yield replace(score, headline=is_headline and was_asked)
 
     def published(self) -> Iterable[Published]:
-        return _paper.figures()
+        return paper.figures()
 
     def withhold(self, item: Item) -> Mapping[str, Any]:
-        return _withheld.withheld(item.spec) if item.spec.get("published") else item.spec
+        return withheld.withheld(item.spec) if item.spec.get("published") else item.spec
 
     def restore(self, item: Item, replies: Sequence[str]) -> Item:
-        return replace(item, spec=_withheld.restored(item.spec, replies))
+        return replace(item, spec=withheld.restored(item.spec, replies))
 
     def _scores(self, measured: Sequence[Measured]) -> Iterator[Score]:
         settings = self._settings
@@ -91,8 +92,8 @@ class M3Eval(ChatBenchmark):
                 own = [m for m in measured if (m.item.protocol, m.item.task) == (protocol, task)]
                 if not own:
                     why = (
-                        f"an event table needs {_assembly.task_needs(task, settings, False)}; "
-                        f"the published dataset needs {_assembly.task_needs(task, settings, True)}."
+                        f"an event table needs {task_needs(task, settings, False)}; "
+                        f"the published dataset needs {task_needs(task, settings, True)}."
                     )
                     yield Cell(protocol, task, OVERALL, ()).unavailable("accuracy", why)
                 elif task == "n_back":

@@ -21,7 +21,6 @@ from memrig.benchmarks.base import (
     Turn,
 )
 from memrig.benchmarks.m3eval import layouts
-from memrig.benchmarks.m3eval._footage import words
 from memrig.benchmarks.m3eval.events import (
     ACTION,
     EVENT,
@@ -31,6 +30,7 @@ from memrig.benchmarks.m3eval.events import (
     Event,
     find_table,
 )
+from memrig.benchmarks.m3eval.footage import words
 from memrig.benchmarks.m3eval.prompts import fill
 from memrig.errors import MemrigError
 from memrig.exchange import Request, Sampling, user

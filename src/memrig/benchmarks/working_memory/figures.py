@@ -1,7 +1,7 @@
 """How the report presents the working-memory games."""
 
-from memrig.benchmarks.working_memory._objects import decode
-from memrig.benchmarks.working_memory._procedure import Procedure
+from memrig.benchmarks.working_memory.objects import decode
+from memrig.benchmarks.working_memory.procedure import Procedure
 from memrig.report.declarations import (
     SHARE,
     SHARE_DIFFERENCE,

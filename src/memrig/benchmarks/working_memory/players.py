@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import Field
 
 from memrig.answers import Integers, Named
-from memrig.benchmarks.working_memory._objects import (
+from memrig.benchmarks.working_memory.objects import (
     CANDIDATES,
     PAPER_THINGS,
     Ranks,
     decode,
 )
-from memrig.benchmarks.working_memory._procedure import HIGHEST, Procedure
+from memrig.benchmarks.working_memory.procedure import HIGHEST, Procedure
 from memrig.exchange import ChatPlayer, Prompt
 
 

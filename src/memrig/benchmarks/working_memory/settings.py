@@ -93,6 +93,6 @@ class Settings(EvaluationSettings):
         )
 
     def benchmark(self) -> Benchmark:
-        from memrig.benchmarks.working_memory._benchmark import WorkingMemory
+        from memrig.benchmarks.working_memory.benchmark import WorkingMemory
 
         return WorkingMemory(self)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._choice_items import CORRECT, WRONG, Option
-from memrig.benchmarks.m3eval._footage import words
-from memrig.benchmarks.m3eval._pool import Pool, Question, fact, sentence
+from memrig.benchmarks.m3eval.choice_items import CORRECT, WRONG, Option
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.footage import words
+from memrig.benchmarks.m3eval.pool import Pool, Question, fact, sentence
 
 
 def storyline_questions(pool: Pool, kind: str, side: int) -> Iterator[Question]:

@@ -6,10 +6,10 @@ from typing import Any
 
 from memrig.benchmarks.base import Item
 from memrig.benchmarks.m3eval import cells, layouts
-from memrig.benchmarks.m3eval._frames import FramePolicy
-from memrig.benchmarks.m3eval._library import Library, Unreadable
-from memrig.benchmarks.m3eval._sequences import Clip, ClipSequence
+from memrig.benchmarks.m3eval.frames import FramePolicy
+from memrig.benchmarks.m3eval.library import Library, Unreadable
 from memrig.benchmarks.m3eval.prompts import fill
+from memrig.benchmarks.m3eval.sequences import Clip, ClipSequence
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.benchmarks.settings import ProtocolName
 from memrig.media.timeline import Showing

@@ -8,9 +8,9 @@ from functools import cache
 from memrig import stats
 from memrig.answers import Integers
 from memrig.benchmarks.base import Episode, Item, Score, Transcript, Turn
-from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import Game
-from memrig.benchmarks.working_memory._procedure import (
+from memrig.benchmarks.working_memory.cell import Cell
+from memrig.benchmarks.working_memory.game import Game
+from memrig.benchmarks.working_memory.procedure import (
     HIGHEST,
     Procedure,
     draw_trick,

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._choice_items import CORRECT, INTRUSION, WRONG, Option
-from memrig.benchmarks.m3eval._footage import words
-from memrig.benchmarks.m3eval._pool import Pool, Question, capitalised, distinct, fact, sentence
+from memrig.benchmarks.m3eval.choice_items import CORRECT, INTRUSION, WRONG, Option
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.footage import words
+from memrig.benchmarks.m3eval.pool import Pool, Question, capitalised, distinct, fact, sentence
 
 
 def detail_questions(pool: Pool, kind: str, side: int) -> Iterator[Question]:

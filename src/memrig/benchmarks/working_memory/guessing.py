@@ -8,8 +8,8 @@ from functools import lru_cache
 from memrig import stats
 from memrig.answers import YesNo
 from memrig.benchmarks.base import Episode, Item, Measured, Score, Transcript
-from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import YES_OR_NO, Conversation, Game
+from memrig.benchmarks.working_memory.cell import Cell
+from memrig.benchmarks.working_memory.game import YES_OR_NO, Conversation, Game
 from memrig.exchange import Message, assistant, user
 from memrig.media.timeline import Showing
 

@@ -7,16 +7,16 @@ from typing import ClassVar, NamedTuple
 from memrig import stats
 from memrig.answers import YesNo
 from memrig.benchmarks.base import Episode, Item, Score, Transcript, Turn
-from memrig.benchmarks.working_memory._bounds import Bounds
-from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import (
+from memrig.benchmarks.working_memory.bounds import Bounds
+from memrig.benchmarks.working_memory.cell import Cell
+from memrig.benchmarks.working_memory.game import (
     SAID,
     YES_OR_NO,
     Conversation,
     Game,
     answers_in,
 )
-from memrig.benchmarks.working_memory._objects import (
+from memrig.benchmarks.working_memory.objects import (
     ATTRIBUTES,
     PAPER_LISTS,
     PAPER_THINGS,

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from memrig.benchmarks.m3eval._library import Library
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.library import Library
 from memrig.errors import listing
 from memrig.media.timeline import Source
 from memrig.progress import progress

@@ -14,17 +14,17 @@ from memrig.benchmarks.base import (
     Transcript,
     Value,
 )
-from memrig.benchmarks.working_memory._cell import Cell, reply_values
-from memrig.benchmarks.working_memory._game import Game
-from memrig.benchmarks.working_memory._guessing import Guessing
-from memrig.benchmarks.working_memory._guessing_controls import Revealed, Sweep
-from memrig.benchmarks.working_memory._knowledge import KnowledgeCheck
-from memrig.benchmarks.working_memory._magic import GivenMagic, PublishedMagic
-from memrig.benchmarks.working_memory._objects import ATTRIBUTES
-from memrig.benchmarks.working_memory._published import figures
-from memrig.benchmarks.working_memory._yes_no import PublishedYesNo
-from memrig.benchmarks.working_memory._yes_no_controls import ControlledYesNo
+from memrig.benchmarks.working_memory.cell import Cell, reply_values
+from memrig.benchmarks.working_memory.game import Game
+from memrig.benchmarks.working_memory.guessing import Guessing
+from memrig.benchmarks.working_memory.guessing_controls import Revealed, Sweep
+from memrig.benchmarks.working_memory.knowledge import KnowledgeCheck
+from memrig.benchmarks.working_memory.magic import GivenMagic, PublishedMagic
+from memrig.benchmarks.working_memory.objects import ATTRIBUTES
+from memrig.benchmarks.working_memory.published import figures
 from memrig.benchmarks.working_memory.settings import MOST_NUMBERS, MOST_QUESTIONS, Settings
+from memrig.benchmarks.working_memory.yes_no import PublishedYesNo
+from memrig.benchmarks.working_memory.yes_no_controls import ControlledYesNo
 
 _GAMES: tuple[type[Game], ...] = (
     *(Guessing, Revealed, Sweep),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from memrig.benchmarks.working_memory._objects import ATTRIBUTES, Question
+from memrig.benchmarks.working_memory.objects import ATTRIBUTES, Question
 
 # A rank and a nudge off it: (3, 1) is just above 3, so x > 3 is the same as x ≥ (3, 1).
 _Bound = tuple[float, int]

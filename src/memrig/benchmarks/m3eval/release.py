@@ -14,7 +14,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from memrig.benchmarks.base import Item
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._choice_items import (
+from memrig.benchmarks.m3eval.choice_items import (
     CORRECT,
     INTRUSION,
     WRONG,
@@ -24,9 +24,10 @@ from memrig.benchmarks.m3eval._choice_items import (
     controlled_items,
     reference_item,
 )
-from memrig.benchmarks.m3eval._frames import FramePolicy
-from memrig.benchmarks.m3eval._library import Library, Unreadable
-from memrig.benchmarks.m3eval._release_files import (
+from memrig.benchmarks.m3eval.frames import FramePolicy
+from memrig.benchmarks.m3eval.library import Library, Unreadable
+from memrig.benchmarks.m3eval.prompts import fill
+from memrig.benchmarks.m3eval.release_files import (
     CORRECTIONS,
     RESTORE,
     UPSTREAM_NAMES,
@@ -36,7 +37,6 @@ from memrig.benchmarks.m3eval._release_files import (
     read_rows,
     validated,
 )
-from memrig.benchmarks.m3eval.prompts import fill
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.errors import MemrigError, listing
 from memrig.identity import digest, file_sha256

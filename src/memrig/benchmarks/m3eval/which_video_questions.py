@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._choice_items import CORRECT, WRONG, Option
-from memrig.benchmarks.m3eval._pool import Pool, Question, distinct, fact, sentence
+from memrig.benchmarks.m3eval.choice_items import CORRECT, WRONG, Option
+from memrig.benchmarks.m3eval.pool import Pool, Question, distinct, fact, sentence
 
 _PLACES = {(0,): "Video 1", (1,): "Video 2", (0, 1): "Both videos", (): "Neither video"}
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from memrig import stats
 from memrig.benchmarks.base import Measured, Score
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._cell import Answer, Cell, clusters
-from memrig.benchmarks.m3eval._values import CORRECT
+from memrig.benchmarks.m3eval.cell import Answer, Cell, clusters
 from memrig.benchmarks.m3eval.settings import Settings
+from memrig.benchmarks.m3eval.values import CORRECT
 from memrig.benchmarks.settings import ProtocolName
 
 COMPOSED = "the published videos come already composed."

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memrig.benchmarks.m3eval._footage import notes_on, words
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.footage import notes_on, words
 from memrig.benchmarks.m3eval.settings import NBack
 from memrig.identity import derive_seed, digest
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
-from memrig.benchmarks.m3eval._choice_items import Option
-from memrig.benchmarks.m3eval._footage import Pair, words
+from memrig.benchmarks.m3eval.choice_items import Option
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.footage import Pair, words
 from memrig.benchmarks.m3eval.prompts import fill
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.identity import derive_seed, digest

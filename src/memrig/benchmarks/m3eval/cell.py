@@ -7,7 +7,7 @@ from typing import Any
 from memrig import stats
 from memrig.benchmarks.base import Item, Score
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._values import CORRECT, FAILURES
+from memrig.benchmarks.m3eval.values import CORRECT, FAILURES
 from memrig.benchmarks.settings import ProtocolName
 
 _NOTHING = stats.Estimate(None, None, None, 0)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from memrig.answers import YesNo
 from memrig.benchmarks.base import Episode, Item, Score, Transcript
-from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import YES_OR_NO, Game, graded
-from memrig.benchmarks.working_memory._objects import (
+from memrig.benchmarks.working_memory.cell import Cell
+from memrig.benchmarks.working_memory.game import YES_OR_NO, Game, graded
+from memrig.benchmarks.working_memory.objects import (
     ATTRIBUTES,
     PAPER_LISTS,
     Question,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from memrig.answers import AnswerFormat
 from memrig.benchmarks.base import Episode, Item, Score, Transcript, Turn
 from memrig.benchmarks.settings import ProtocolName
-from memrig.benchmarks.working_memory._cell import Cell
+from memrig.benchmarks.working_memory.cell import Cell
 from memrig.benchmarks.working_memory.settings import Settings, Task
 from memrig.exchange import Message, Request, Sampling, assistant, user
 from memrig.identity import derive_seed

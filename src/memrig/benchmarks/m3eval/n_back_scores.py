@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from memrig import stats
 from memrig.benchmarks.base import Measured, Score
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._cell import Answer, Cell, clusters, one_sided
-from memrig.benchmarks.m3eval._choice_scores import COMPOSED
-from memrig.benchmarks.m3eval._values import CORRECT, at_lag
+from memrig.benchmarks.m3eval.cell import Answer, Cell, clusters, one_sided
+from memrig.benchmarks.m3eval.choice_scores import COMPOSED
 from memrig.benchmarks.m3eval.settings import Settings
+from memrig.benchmarks.m3eval.values import CORRECT, at_lag
 from memrig.benchmarks.settings import ProtocolName
 
 OVERALL = "overall"

@@ -4,10 +4,10 @@ from dataclasses import replace
 from itertools import islice
 
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._detail_questions import detail_questions
-from memrig.benchmarks.m3eval._pool import Pool, Question
-from memrig.benchmarks.m3eval._storyline_questions import storyline_questions
-from memrig.benchmarks.m3eval._which_video_questions import (
+from memrig.benchmarks.m3eval.detail_questions import detail_questions
+from memrig.benchmarks.m3eval.pool import Pool, Question
+from memrig.benchmarks.m3eval.storyline_questions import storyline_questions
+from memrig.benchmarks.m3eval.which_video_questions import (
     absent_event_questions,
     balanced_false_memory_questions,
     grounding_questions,

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from memrig.benchmarks.base import Assembly, Item
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._footage import located, pairs_of
-from memrig.benchmarks.m3eval._library import Library
-from memrig.benchmarks.m3eval._n_back_items import Trials
-from memrig.benchmarks.m3eval._pair_items import pair_items
-from memrig.benchmarks.m3eval._release import release_items
-from memrig.benchmarks.m3eval._release_files import UPSTREAM_NAMES, is_release
-from memrig.benchmarks.m3eval._release_n_back import release_n_back_items
-from memrig.benchmarks.m3eval._sequences import needs, sequences_from
 from memrig.benchmarks.m3eval.events import find_table, read_events
+from memrig.benchmarks.m3eval.footage import located, pairs_of
+from memrig.benchmarks.m3eval.library import Library
+from memrig.benchmarks.m3eval.n_back_items import Trials
+from memrig.benchmarks.m3eval.pair_items import pair_items
+from memrig.benchmarks.m3eval.release import release_items
+from memrig.benchmarks.m3eval.release_files import UPSTREAM_NAMES, is_release
+from memrig.benchmarks.m3eval.release_n_back import release_n_back_items
+from memrig.benchmarks.m3eval.sequences import needs, sequences_from
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.errors import MemrigError, listing
 
@@ -69,7 +69,7 @@ def _data(settings: Settings, assembly: Assembly, tasks: Sequence[str]) -> tuple
     """The folder of videos, and its event table unless it is a published release."""
     root = assembly.dataset
     if root is None:
-        from memrig.benchmarks.m3eval._generated import generate  # loads the renderer
+        from memrig.benchmarks.m3eval.generated import generate  # loads the renderer
 
         return assembly.footage, generate(assembly.footage, settings, tasks, assembly.seed)
     if not root.is_dir():

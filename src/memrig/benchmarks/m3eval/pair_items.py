@@ -7,19 +7,19 @@ from typing import Any
 
 from memrig.benchmarks.base import Item
 from memrig.benchmarks.m3eval import cells, layouts
-from memrig.benchmarks.m3eval._choice_items import (
+from memrig.benchmarks.m3eval.choice_items import (
     Posed,
     by_stimulus,
     controlled_items,
     reference_item,
 )
-from memrig.benchmarks.m3eval._footage import Pair, notes_on
-from memrig.benchmarks.m3eval._frames import FramePolicy
-from memrig.benchmarks.m3eval._library import Library, Unreadable
-from memrig.benchmarks.m3eval._pool import Pool, Question, fact
-from memrig.benchmarks.m3eval._questions import questions_of
 from memrig.benchmarks.m3eval.events import Event
+from memrig.benchmarks.m3eval.footage import Pair, notes_on
+from memrig.benchmarks.m3eval.frames import FramePolicy
+from memrig.benchmarks.m3eval.library import Library, Unreadable
+from memrig.benchmarks.m3eval.pool import Pool, Question, fact
 from memrig.benchmarks.m3eval.prompts import fill
+from memrig.benchmarks.m3eval.questions import questions_of
 from memrig.benchmarks.m3eval.settings import Settings
 from memrig.benchmarks.settings import ProtocolName
 from memrig.errors import listing

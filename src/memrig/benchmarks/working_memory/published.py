@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from memrig.benchmarks.base import Published
-from memrig.benchmarks.working_memory._objects import ATTRIBUTES
+from memrig.benchmarks.working_memory.objects import ATTRIBUTES
 
 _PAPER = "Huang, Sun, Wang and Dredze, arXiv 2505.10571"
 _LATER = f"{_PAPER}, later manuscript (titled as v3)"

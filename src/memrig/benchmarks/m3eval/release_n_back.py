@@ -11,19 +11,19 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from memrig.benchmarks.base import Item
 from memrig.benchmarks.m3eval import cells
-from memrig.benchmarks.m3eval._frames import FramePolicy
-from memrig.benchmarks.m3eval._library import Library, Unreadable
-from memrig.benchmarks.m3eval._n_back_items import Trials, n_back_spec
-from memrig.benchmarks.m3eval._release import VideoRow
-from memrig.benchmarks.m3eval._release_files import (
+from memrig.benchmarks.m3eval.frames import FramePolicy
+from memrig.benchmarks.m3eval.library import Library, Unreadable
+from memrig.benchmarks.m3eval.n_back_items import Trials, n_back_spec
+from memrig.benchmarks.m3eval.prompts import fill
+from memrig.benchmarks.m3eval.release import VideoRow
+from memrig.benchmarks.m3eval.release_files import (
     CLIPS,
     STORED_N_BACK,
     from_repository,
     read_rows,
     validated,
 )
-from memrig.benchmarks.m3eval._sequences import Clip, ClipSequence
-from memrig.benchmarks.m3eval.prompts import fill
+from memrig.benchmarks.m3eval.sequences import Clip, ClipSequence
 from memrig.benchmarks.m3eval.settings import MAX_LAG, NBack, Settings
 from memrig.errors import MemrigError, listing
 from memrig.identity import digest

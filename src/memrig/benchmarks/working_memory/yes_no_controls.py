@@ -7,11 +7,11 @@ from itertools import product
 from memrig import stats
 from memrig.answers import Named
 from memrig.benchmarks.base import Episode, Item, Score, Transcript
-from memrig.benchmarks.working_memory._bounds import Bounds
-from memrig.benchmarks.working_memory._cell import Cell
-from memrig.benchmarks.working_memory._game import answers_in
-from memrig.benchmarks.working_memory._objects import CANDIDATES, CLEAR_LISTS, fits
-from memrig.benchmarks.working_memory._yes_no import (
+from memrig.benchmarks.working_memory.bounds import Bounds
+from memrig.benchmarks.working_memory.cell import Cell
+from memrig.benchmarks.working_memory.game import answers_in
+from memrig.benchmarks.working_memory.objects import CANDIDATES, CLEAR_LISTS, fits
+from memrig.benchmarks.working_memory.yes_no import (
     Interrogation,
     choosing,
     ending_of,
