@@ -84,9 +84,14 @@ class Portable:
                 origin: source,
                 **{key: files[0][key] for key in ("revision", "licence") if files[0][key]},
                 "unpack": list(map(glob.escape, json.loads(provenance[f"unpack.{kind}.{name}"]))),
+                **self._extra_files(provenance[f"extra_files.{kind}.{name}"]),
                 "files": {f["file"]: {"sha256": f["sha256"], "size": f["size"]} for f in files},
             }
         return {"version": VERSION, "assets": entries}
+
+    def _extra_files(self, recorded: str) -> dict[str, dict[str, str]]:
+        urls = {file: self._source(url) for file, url in (json.loads(recorded) or {}).items()}
+        return {"extra_files": urls} if urls else {}
 
     def _local_paths(self) -> Iterator[tuple[str, str]]:
         for name, system in sorted(self._config.systems.items()):

@@ -7,7 +7,7 @@ from memrig import records, shipped
 from memrig.assets.fetch import fetch
 from memrig.assets.manifest import Manifest
 from memrig.files import files_under
-from memrig.identity import content_sha256
+from memrig.identity import canonical_json, content_sha256
 from memrig.plan import Plan
 from memrig.progress import progress
 
@@ -28,6 +28,11 @@ def run(plan: Plan, job: str, output: Path) -> None:
         about = {"asset": needed.reference, "source": asset.source}
         about |= asset.model_dump(include={"revision", "licence"})
         files = {name: (pin.sha256, pin.size) for name, pin in asset.files.items()}
+        # With the table `assets`, these make the manifest entry whole.
+        rest = {"unpack": asset.archives, "extra_files": asset.extra_files}
+        name = f"{needed.kind}.{needed.reference}"
+        facts = [{"key": f"{k}.{name}", "value": canonical_json(v)} for k, v in rest.items()]
+        records.PROVENANCE.write(output, facts)
     rows = [
         {**about, "kind": needed.kind, "file": name, "sha256": sha256, "size": size}
         for name, (sha256, size) in files.items()

@@ -1,6 +1,5 @@
 """Merges every shard into the run's Parquet tables, and builds the database from them."""
 
-import json
 import platform
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,8 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from memrig import answers, database, records, shipped
-from memrig.assets.manifest import Manifest
+from memrig import answers, database, records
 from memrig.config import Evaluation
 from memrig.files import atomic
 from memrig.identity import canonical_json
@@ -63,9 +61,3 @@ def _provenance(plan: Plan) -> Iterator[tuple[str, str]]:
         yield f"version.stage.{stage}", str(version)
     for evaluation in plan.config.evaluations.values():
         yield from scoring_versions(evaluation).items()
-    # With the table `assets`, this makes each manifest entry whole.
-    for job, needed in plan.fetches.items():
-        if not needed.folder:
-            own = Path(json.loads(plan.run.stamp("fetch", job).read_bytes())["manifest"])
-            asset = needed.pinned_in(Manifest.load(shipped.MANIFEST, own), plan.config.path)
-            yield f"unpack.{needed.kind}.{needed.reference}", canonical_json(asset.archives)
