@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 from typing import Literal
 
@@ -39,6 +40,8 @@ class Settings(ChatSettings):
             )
 
     def open(self, launch: Launch) -> ChatSystem:
+        # Threads that spin while they wait run several times slower on cores that are shared.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         from memrig.systems.transformers.system import LocalModel
 
         assert launch.weights
