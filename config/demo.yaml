@@ -25,7 +25,7 @@ benchmarks:
     frames: 8
     questions: 1
     storyline_events: 4
-    swaps: 1
+    swaps: 2
     segments: 2
     repetition: false
     max_tokens: 12

@@ -30,25 +30,51 @@ def load(tmp_path, text):
     [
         ("seed:", "sead:", "line 1, sead: unknown key. Did you mean 'seed'?"),
         ("seed: 0", "seed: many", "line 1, seed: Input should be a valid integer"),
-        ("tasks:", "Tasks:", "line 8, benchmarks.working_memory.Tasks: unknown key. Did you mean 'tasks'?"),
-        ("number_guessing", "number_guesing", "tasks.0: unknown value 'number_guesing'. Did you mean 'number_guessing'?"),
-        ("working_memory", "working-memory", "line 6, benchmarks.working-memory: unknown benchmark 'working-memory'. Did you mean 'working_memory'?"),
-        ("coin: {backend: scripted", "coin: {backend: script", "line 3, systems.coin.backend: unknown backend 'script'. Did you mean 'scripted'?"),
+        (
+            "tasks:",
+            "Tasks:",
+            "line 8, benchmarks.working_memory.Tasks: unknown key. Did you mean 'tasks'?",
+        ),
+        (
+            "number_guessing",
+            "number_guesing",
+            "tasks.0: unknown value 'number_guesing'. Did you mean 'number_guessing'?",
+        ),
+        (
+            "working_memory",
+            "working-memory",
+            "unknown benchmark 'working-memory'. Did you mean 'working_memory'?",
+        ),
+        (
+            "coin: {backend: scripted",
+            "coin: {backend: script",
+            "line 3, systems.coin.backend: unknown backend 'script'. Did you mean 'scripted'?",
+        ),
         ("coin: {backend: scripted, ", "coin: {", "systems.coin: the key 'backend' is required"),
         ("player: random", "player: randon", "Did you mean 'random'?"),
         ("player: random", "player: constant", "systems.coin: the key 'text' is required"),
-        ("player: random", "player: constant, options: {txet: A}", "options.txet: unknown key. Did you mean 'text'?"),
-        ("[coin]", "[coim]", "line 7, benchmarks.working_memory.systems: unknown system 'coim'. Did you mean 'coin'?"),
+        (
+            "player: random",
+            "player: constant, options: {txet: A}",
+            "options.txet: unknown key. Did you mean 'text'?",
+        ),
+        (
+            "[coin]",
+            "[coim]",
+            "line 7, benchmarks.working_memory.systems: unknown system 'coim'. Did you mean 'coin'?",
+        ),
         ("[coin]", "[coin, coin]", "'coin' is listed twice"),
         ("[coin]", "[]", "the list is empty"),
         ("[coin]", "[still]", "'still' makes videos, but this needs one that answers questions"),
         ("  still:", "  ../up:", "a name has up to 80 letters"),
         ("  still:", "  coin:", "line 4 is not valid YAML: found duplicate key"),
         ("    tasks", "\ttasks", "line 8 is not valid YAML"),
+        ("seed: 0", "seed: 2026-02-30", "looks like a date or a number, but is none"),
+        ("player: random", "player: 7", "Put a number or a date in quotes"),
         (GOOD, "", "the key 'systems' is required"),
         (GOOD, "- a list", "expected `key: value` pairs"),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_is_placed_and_explained(tmp_path, old, new, message):
     with pytest.raises(MemrigError) as error:
         load(tmp_path, GOOD.replace(old, new))

@@ -71,22 +71,40 @@ def test_a_sound_run_records_its_checks(sound):
     ("gate", "output", "table", "damage", "expected"),
     [
         ("assemble", "assemble/m3eval", records.ITEMS, doubled, "one row of items"),
-        ("assemble", "assemble/m3eval", records.ITEMS, changed(stimulus_ids=["x"]), "every stimulus"),
+        (
+            "assemble",
+            "assemble/m3eval",
+            records.ITEMS,
+            changed(stimulus_ids=["x"]),
+            "every stimulus",
+        ),
         ("infer", "infer/coin@0", records.RESPONSES, doubled, "one row of responses"),
         ("infer", "infer/coin@0", records.RESPONSES, without(benchmark="m3eval"), "has a response"),
         ("infer", "infer/coin@0", records.RESPONSES, without(repeat=1), "every repeat"),
         ("infer", "infer/coin@0", records.RESPONSES, without(turn=1), "skips a turn"),
         ("infer", "infer/coin@0", records.RESPONSES, changed(outcome="fine"), "outcomes are known"),
-        ("infer", "infer/coin@0", records.RESPONSES, changed(outcome="truncated"), "have an answer"),
-        ("infer", "infer/coin@0", records.RESPONSES, all_failed, "at least 80% of the items"),
+        (
+            "infer",
+            "infer/coin@0",
+            records.RESPONSES,
+            changed(outcome="truncated"),
+            "have an answer",
+        ),
+        ("infer", "infer/coin@0", records.RESPONSES, all_failed, "at least 50% of the items"),
         ("infer", "infer/frozen@0", records.VIDEOS, without(), "has a video or a problem"),
         ("judge", "judge/coin@0", records.RESPONSES, without(), "has a response"),
         ("measure", "measure/m3eval@0", records.VALUES, changed(value=1.5), "above its range"),
         ("measure", "measure/m3eval@0", records.VALUES, changed(metric="new"), "below its range"),
-        ("measure", "measure/m3eval@0", records.VALUES, changed(item_id="stray"), "and nothing else"),
+        (
+            "measure",
+            "measure/m3eval@0",
+            records.VALUES,
+            changed(item_id="stray"),
+            "and nothing else",
+        ),
         ("measure", "score/all", records.SCORES, changed(value=0.1, ci_low=0.2), "starts above"),
     ],
-)  # fmt: skip
+)
 def test_a_gate_names_the_damaged_row(sound, tmp_path, gate, output, table, damage, expected):
     plan = Plan.of_run(shutil.copytree(sound, tmp_path / "run"))
     folder = plan.run.root / "work" / output

@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 from memrig import records
+from memrig.config import load_config
 from memrig.errors import MemrigError
+from memrig.prepare import prepare
 from support.endpoint import Endpoint, Says, last_text
 from support.m3eval import footage, pair_events
 from support.outside import shared
@@ -45,6 +47,8 @@ def test_tables_do_not_depend_on_shards_or_folder(tmp_path):
         return {table.name: table.path(out / "tables").read_bytes() for table in tables}
 
     assert sealed("one", 1) == sealed("a 'folder' ü", 3)
+    ssim = "SELECT max(ci_high) <= 1 FROM scores WHERE metric LIKE '%SSIM'"
+    assert rows(tmp_path / "one" / "run", ssim) == [(True,)]
     counts = "SELECT benchmark, count(value) > 0 FROM scores GROUP BY 1 ORDER BY 1"
     assert rows(tmp_path / "one" / "run", counts) == [
         ("m3eval", True),
@@ -190,6 +194,33 @@ def test_systems_are_compared_item_by_item(tmp_path):
     )
     compared = f"SELECT system, other_system, value, p_holm >= p_value FROM comparisons {where}"
     assert rows(out, compared) == [("coin", "ideal", pytest.approx(coin - ideal), True)]
+
+
+def test_results_say_when_a_later_run_has_left_them_behind(tmp_path):
+    def config(trials):
+        benchmarks = {"working_memory": {**GUESSING, "systems": "coin", "trials": trials}}
+        return write_config(tmp_path, systems={"coin": COIN}, benchmarks=benchmarks)
+
+    run = run_stages(config(2), None, gates=False).run
+    assert run.root == tmp_path / "results"
+    prepare(load_config(config(3)), None)[1].release()
+    assert "has not finished" in memrig("query", run.root, "SELECT 1").stderr
+    prepare(load_config(config(2)), None)[1].release()
+    assert not run.is_outdated
+    assert (
+        "`AS`"
+        in memrig("query", run.root, "SELECT 1 a, 2 a", "--format", "json", check=False).stderr
+    )
+
+
+def test_check_finds_missing_clips_before_a_run(tmp_path):
+    (tmp_path / "mine").mkdir()
+    config = write_config(
+        tmp_path,
+        systems={"mine": {"backend": "videos", "path": "mine"}},
+        benchmarks={"memobench": {"systems": "mine", "generated": TINY_WORLD}},
+    )
+    assert "3 of 3 items can't be measured" in memrig("check", config, check=False).stderr
 
 
 def test_a_folder_of_the_users_own_is_not_overwritten(tmp_path):

@@ -21,7 +21,7 @@ GUESSING = {"tasks": "number_guessing", "protocols": "reference", "trials": 2}
 def guessing(folder, endpoint, *names):
     systems = {name: endpoint_system(endpoint, model=name, concurrency=1) for name in names}
     benchmarks = {"working_memory": {**GUESSING, "systems": names}}
-    return write_config(folder, systems=systems, benchmarks=benchmarks)
+    return write_config(folder, min_coverage=0.8, systems=systems, benchmarks=benchmarks)
 
 
 def jobs(done):
@@ -79,10 +79,12 @@ def test_plain_snakemake_stops_at_a_failed_gate_and_then_asks_only_what_failed(t
         command += ["--config", f"out={tmp_path / 'out'}"]
         return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
 
-    def overloaded(body):
-        return Fails(503, "busy") if any(f" {n}?" in last_text(body) for n in (3, 4, 5)) else "No"
+    def refusing(body):
+        return (
+            Fails(400, "too long") if any(f" {n}?" in last_text(body) for n in (3, 4, 5)) else "No"
+        )
 
-    with Endpoint(overloaded) as endpoint:
+    with Endpoint(refusing) as endpoint:
         config = guessing(tmp_path, endpoint, "api")
         failed = snakemake(config)
         assert failed.returncode != 0

@@ -20,7 +20,7 @@ _ROLES = {"chat": "answers questions", "video": "makes videos"}
 
 class RunSettings(Strict):
     seed: int = 0
-    min_coverage: float = Field(0.8, ge=0, le=1)
+    min_coverage: float = Field(0.5, ge=0, le=1)
     measure_shards: int = Field(2, ge=1, le=4096)
 
 

@@ -1,5 +1,6 @@
 """The database over a run's or a bundle's tables: its views, and queries on it."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +31,8 @@ VIEWS = {
 }
 _OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 _WITHOUT_FILES: dict[str, Any] = _OFFLINE | {"enable_external_access": False, "temp_directory": ""}
+
+_log = logging.getLogger(__name__)
 
 
 def build(tables: Path, output: Path) -> None:
@@ -93,6 +96,12 @@ def _require_results(run: RunFolder, result: Path) -> None:
     run.require()
     if not result.is_file():
         raise MemrigError(f"{run.root} has no results yet.", "Finish the run with `memrig run`.")
+    if run.is_outdated:
+        _log.warning(
+            "These results are from before the last change to the config or its data: "
+            "the latest run in %s has not finished.",
+            run.root,
+        )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Reads users' YAML into typed models, and says where and why it does not fit."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from memrig.errors import MemrigError, suggest
 
@@ -48,7 +50,7 @@ class Strict(BaseModel):
 def beside_document(path: Path, info: ValidationInfo) -> Path:
     """Relative paths start from the folder of the document that holds them."""
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return (folder / path.expanduser()).resolve()
+    return (folder / os.path.expanduser(path)).resolve()  # noqa: PTH111 - Path's raises on `~x`
 
 
 def _folder_or_name(written: str, info: ValidationInfo) -> str:
@@ -89,6 +91,11 @@ class Document:
             raise MemrigError(f"{path}: {error.strerror}.", "Check the path.") from error
         except YAMLError as error:
             raise self._not_yaml(error) from error
+        except ValueError as error:
+            raise MemrigError(
+                f"{path} has a value that looks like a date or a number, but is none: {error}.",
+                "Put it in quotes.",
+            ) from error
         except RecursionError as error:
             raise self._too_complex() from error
         self._values_seen = 0
@@ -126,6 +133,8 @@ class Document:
             problem = f"unknown value '{detail['input']}'. {suggest(str(detail['input']), valid)}"
         elif detail["type"] in ("model_type", "dict_type"):
             problem = "expected `key: value` pairs."
+        elif detail["type"] == "string_type":
+            problem = "expected text. Put a number or a date in quotes."
         elif detail["type"] in ("list_type", "tuple_type"):
             problem = "expected a list, such as [a, b]."
         return f"{self._locate(place)}: {problem}"

@@ -10,8 +10,12 @@ from memrig import printing
 from memrig.assets.manifest import asset_folder, is_present
 from memrig.benchmarks.base import Assembly, Item, VideoBenchmark
 from memrig.config import Config, Evaluation
+from memrig.errors import MemrigError, listing
 from memrig.inputs import Input, check_machine, inputs_of, manifest_of
+from memrig.progress import progress
 from memrig.stages.assemble import make_items
+from memrig.stages.infer import delivered
+from memrig.systems.base import Launch, SystemSettings, VideoSystem
 
 _Row = tuple[object, ...]
 
@@ -31,6 +35,8 @@ def show_forecast(config: Config) -> None:
     if assets:
         printing.table(("asset", "size", "state", "licence"), assets, "Assets")
     work: list[_Row] = []
+    too_many: list[str] = []
+    tolerable: list[str] = []
     for name, evaluation in config.evaluations.items():
         reference = evaluation.settings.dataset_reference
         dataset = folders[Input("dataset", reference)] if reference else None
@@ -39,10 +45,43 @@ def show_forecast(config: Config) -> None:
             continue
         with tempfile.TemporaryDirectory() as scratch:
             assembly = Assembly(config.settings.seed, dataset, Path(scratch, "footage"))
-            work += _work(evaluation, make_items(evaluation, assembly), assembly)
+            items = make_items(evaluation, assembly)
+            work += _work(evaluation, items, assembly)
+            for system in evaluation.settings.systems:
+                problems = _problems(evaluation, config.systems[system], items, assembly)
+                if problems:
+                    counted = f"{len(problems)} of {len(items)} items can't be measured"
+                    report = f"{system} on {name}: {counted}. {listing(dict.fromkeys(problems), 3)}"
+                    is_short = len(items) - len(problems) < config.settings.min_coverage * len(
+                        items
+                    )
+                    (too_many if is_short else tolerable).append(report)
     header = ("evaluation", "system", "items", "requests", "frames sent")
     printing.table(header, work, "Work for a run from scratch")
+    for report in tolerable:
+        print(f"\n{printing.plain(report)}")
+    if too_many:
+        raise MemrigError("\n".join(too_many), "Put these right, or lower `min_coverage`.")
     print(f"\n{config.path} is ready to run.")
+
+
+def _problems(
+    evaluation: Evaluation, settings: SystemSettings, items: list[Item], assembly: Assembly
+) -> list[str]:
+    problems = [item.problem for item in items]
+    if settings.ready_made:
+        benchmark, system = (
+            evaluation.settings.benchmark(),
+            settings.open(Launch(None, assembly.footage)),
+        )
+        assert isinstance(benchmark, VideoBenchmark)
+        assert isinstance(system, VideoSystem)
+        orders = [benchmark.order(item, assembly.locations) for item in items if not item.problem]
+        problems += [
+            delivered(system, order, {}).get("problem")
+            for order in progress("check videos", orders)
+        ]
+    return [problem for problem in problems if problem]
 
 
 def _work(evaluation: Evaluation, items: list[Item], assembly: Assembly) -> Iterator[_Row]:

@@ -17,13 +17,10 @@ from memrig.assets.manifest import Manifest, asset_folder, is_present, used_in_p
 from memrig.config import Config, Evaluation
 from memrig.errors import MemrigError
 from memrig.files import write_text
-from memrig.identity import change_signature
+from memrig.identity import change_signature, digest
 from memrig.inputs import Input, check_machine, manifest_of, user_manifest
 from memrig.plan import STAGE_VERSIONS, Plan, split_shard
-from memrig.run_folder import RunFolder
-
-# Left in a job's output when some failure in it may pass, so that the next run tries again.
-UNFINISHED = "unfinished"
+from memrig.run_folder import UNFINISHED, RunFolder
 
 
 def claim(run: RunFolder) -> filelock.BaseFileLock:
@@ -39,16 +36,25 @@ def claim(run: RunFolder) -> filelock.BaseFileLock:
     return lock
 
 
-def prepare(config: Config, folder: Path) -> tuple[Plan, filelock.BaseFileLock]:
+def _default_folder(config: Path) -> Path:
+    """Many projects call their config `config.yaml`, and must not share a folder."""
+    return config.parent / "results" if config.stem == "config" else Path("results", config.stem)
+
+
+def prepare(config: Config, folder: Path | None) -> tuple[Plan, filelock.BaseFileLock]:
     manifest = manifest_of(config)
     check_machine(config, manifest)
-    plan = Plan(config, RunFolder(folder.resolve()))
+    plan = Plan(config, RunFolder((folder or _default_folder(config.path)).resolve()))
     lock = claim(plan.run)
     write_text(plan.run.planned_config, _as_text(config.as_json(defaults=False)))
     shutil.rmtree(plan.run.failures, ignore_errors=True)
+    stamps: list[object] = []
     for stage in STAGE_VERSIONS:
         for job in plan.jobs(stage):
             stamp = {"memrig": version("memrig"), **_stamp(plan, manifest, stage, job)}
+            if stage == "store":  # so that one file tells whether the results are current
+                stamp["earlier"] = digest(stamps)
+            stamps.append(stamp)
             write_text(plan.run.stamp(stage, job), _as_text(stamp))
             output = plan.run.output(stage, job)
             if (output / UNFINISHED).exists() or _left_the_cache(plan, manifest, stage, job):

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from memrig.errors import MemrigError, listing
 from memrig.tables import as_text
 
 _Rows = Sequence[Sequence[object]]
@@ -42,4 +43,9 @@ def as_csv(header: Sequence[str], rows: _Rows) -> None:
 
 
 def as_json(header: Sequence[str], rows: _Rows) -> None:
+    if repeated := {name for name in header if header.count(name) > 1}:
+        raise MemrigError(
+            f"JSON can't hold two columns called {listing(sorted(repeated))}.",
+            "Give each its own name with `AS`.",
+        )
     print(json.dumps([dict(zip(header, row, strict=True)) for row in rows], default=str, indent=2))

@@ -9,6 +9,8 @@ from memrig.errors import MemrigError, listing
 from memrig.files import write_text
 
 FORMAT = 1
+# Left in a job's output when some failure in it may pass, so that the next run tries again.
+UNFINISHED = "unfinished"
 
 _OWN_NAMES = (
     "bundle.zip",
@@ -85,8 +87,20 @@ class RunFolder:
         if json.loads(self._marker.read_bytes())["format"] > FORMAT:
             raise MemrigError(f"{self.root} was made by a newer memrig.", "Upgrade memrig.")
 
+    def mark_stored(self) -> None:
+        write_text(self._stored, self.stamp("store", "all").read_text("utf-8"))
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a run with other inputs has begun since the results were stored."""
+        stamps = (self._stored, self.stamp("store", "all"))
+        return len({stamp.read_bytes() for stamp in stamps if stamp.exists()}) > 1
+
     def write_failure(self, stage: str, job: str, message: str) -> None:
-        write_text(self.failures / f"{stage}-{job}.txt", message + "\n")
+        write_text(self._failure(stage, job), message + "\n")
+
+    def clear_failure(self, stage: str, job: str) -> None:
+        self._failure(stage, job).unlink(missing_ok=True)
 
     def read_failures(self) -> str:
         """What the failed jobs of the latest run said, each message once."""
@@ -107,6 +121,13 @@ class RunFolder:
             for output in outputs
             for key, path in json.loads((output / _LOCATIONS).read_bytes()).items()
         }
+
+    def _failure(self, stage: str, job: str) -> Path:
+        return self.failures / f"{stage}-{job}.txt"
+
+    @property
+    def _stored(self) -> Path:
+        return self.root / "work" / "stored.json"
 
     @property
     def _marker(self) -> Path:

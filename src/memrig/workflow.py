@@ -37,8 +37,8 @@ class Workflow:
                     "memrig takes one `--configfile`, and only `out` from `--config`.",
                     "Put every other setting in the config file.",
                 )
-            folder = options.get("out") or Path("results", Path(path).stem)
-            return cls(*prepare(load_config(Path(path)), Path(str(folder))))
+            folder = Path(str(options["out"])) if "out" in options else None
+            return cls(*prepare(load_config(Path(path)), folder))
         except MemrigError as error:
             sys.exit(f"Error: {error}")
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 from huggingface_hub import constants
-from support.outside import REPOSITORY
 
 from memrig.assets.fetch import fetch
 from memrig.assets.manifest import Manifest, asset_folder
 from memrig.errors import MemrigError
+from support.outside import REPOSITORY
 
 MODEL = {"config.json": b"{}", "chat_template.jinja": b"t", "model.safetensors": b"weights"}
 

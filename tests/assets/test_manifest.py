@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.outside import REPOSITORY
 
 from memrig.assets.manifest import Asset, Manifest, stays_inside
 from memrig.errors import MemrigError
+from support.outside import REPOSITORY
 
 PIN = {"sha256": "ab" * 32, "size": 3}
 

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support.videos import number_of, numbered_frame
 
 from memrig.media.video import VideoError, is_frame_folder, open_video
+from support.videos import number_of, numbered_frame
 
 NOISE = np.random.default_rng(0).integers(0, 256, (17, 33, 4), np.uint8)
 

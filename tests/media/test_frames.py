@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.videos import number_of, numbered_video
 
 from memrig.errors import MemrigError
 from memrig.media.frames import FrameReader, Origin
 from memrig.media.sampling import at_rate, midpoints, whole
 from memrig.media.timeline import Placement, Showing, Source, Timeline
 from memrig.media.video import VideoError, open_video
+from support.videos import number_of, numbered_video
 
 A = Source(name="a.mp4", sha256="a", duration=2.1, width=64, height=48)
 B = Source(name="b.mkv", sha256="b", duration=0.7, width=48, height=96)

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.videos import camera_clip, number_of, numbered_frame
 
 from memrig.media import _decoder
 from memrig.media.video import VideoError, open_video
+from support.videos import camera_clip, number_of, numbered_frame
 
 COUNT = 90
 STEADY = list(range(COUNT))

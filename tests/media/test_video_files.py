@@ -5,10 +5,10 @@ from struct import pack
 import cv2
 import numpy as np
 import pytest
-from support.videos import camera_clip, number_of, numbered_frame, numbered_video
 
 from memrig.identity import file_sha256
 from memrig.media.video import MAX_SIDE, VideoError, describe, open_video
+from support.videos import camera_clip, number_of, numbered_frame, numbered_video
 
 PICTURE = numbered_frame(0b0000_0001_0001_0111)  # unlike each of its turns and mirror images
 ORANGE = np.full((48, 64, 3), (220, 120, 30), np.uint8)

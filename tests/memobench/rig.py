@@ -4,10 +4,6 @@ import csv
 import json
 from dataclasses import dataclass
 
-from support.bench import assemble, play, scripted
-from support.outside import shared
-from support.videos import numbered_video
-
 from memrig.benchmarks.base import Measured
 from memrig.benchmarks.memobench.settings import Settings
 from memrig.errors import MemrigError
@@ -15,6 +11,9 @@ from memrig.exchange import ChatPlayer
 from memrig.media.video import describe
 from memrig.systems.base import Launch
 from memrig.systems.videos.settings import Settings as Videos
+from support.bench import assemble, play, scripted
+from support.outside import shared
+from support.videos import numbered_video
 
 DIMENSIONS = {
     "Instruction Following": "InstructionFollowing",

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from memobench.rig import DIMENSIONS, judge, run, settings, small_dataset
 from pydantic import ValidationError
-from support.bench import assemble, scripted
-from support.videos import number_of
 
 from memrig.benchmarks.memobench.players import PLAYERS
 from memrig.files import files_under
 from memrig.identity import file_sha256
 from memrig.media.video import open_video
+from support.bench import assemble, scripted
+from support.videos import number_of
 
 SMALL = {"clips": 2, "frames": 10, "width": 96, "height": 54}
 

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 from memobench.rig import settings, videos
-from support.bench import assemble
-from support.outside import shared
-from support.videos import numbered_video
 
 from memrig.errors import MemrigError
 from memrig.systems.base import Launch
+from support.bench import assemble
+from support.outside import shared
+from support.videos import numbered_video
 
 
 @pytest.fixture(scope="module")

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from memobench.rig import oracle, run, settings, small_dataset, videos
-from support.outside import shared
-from support.videos import numbered_video
 
 from memrig.benchmarks.memobench import pixels, similarity
 from memrig.benchmarks.memobench.phases import MIN_FRAMES, PHASES, Phases, pairs
 from memrig.benchmarks.memobench.similarity import Prepared, compared_size, psnr, ssim
 from memrig.media import _stills
 from memrig.media.video import open_video
+from support.outside import shared
+from support.videos import numbered_video
 
 
 def phases_of(case):

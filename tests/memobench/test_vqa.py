@@ -14,12 +14,12 @@ from memobench.rig import (
     videos,
     write_rows,
 )
-from support.outside import shared
-from support.videos import number_of, numbered_video
 
 from memrig.errors import MemrigError
 from memrig.exchange import Reply
 from memrig.systems.scripted.system import ScriptedChat
+from support.outside import shared
+from support.videos import number_of, numbered_video
 
 BANKS = {
     "Nordic-3-questions.csv": "Nordic_003",

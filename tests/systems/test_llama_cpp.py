@@ -2,9 +2,6 @@ import sys
 from contextlib import closing
 
 import pytest
-from support import bench, llama_cpp, models
-from support.outside import REPOSITORY
-from support.videos import numbered_frame
 
 from memrig.answers import FreeText
 from memrig.benchmarks.working_memory.settings import Settings as Games
@@ -14,6 +11,9 @@ from memrig.systems.base import Launch
 from memrig.systems.openai.settings import Settings as Endpoint
 from memrig.systems.transformers.settings import Settings as Transformers
 from memrig.systems.vllm.settings import Settings as Vllm
+from support import bench, llama_cpp, models
+from support.outside import REPOSITORY
+from support.videos import numbered_frame
 
 pytestmark = pytest.mark.slow
 

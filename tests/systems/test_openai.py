@@ -14,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pydantic import ValidationError
-from support.endpoint import Endpoint, Fails, Raw, Says, last_text
 
 from memrig import retry
 from memrig.answers import YesNo
@@ -25,6 +24,7 @@ from memrig.systems.base import Launch
 from memrig.systems.openai import bodies, completions, connection, failures
 from memrig.systems.openai.probe import PROBE_TEXT
 from memrig.systems.openai.settings import Settings
+from support.endpoint import Endpoint, Fails, Raw, Says, last_text
 
 KEY = "sk-test-4fQ9zL0aXw7Rr2Mm8Kk1Bb6Tt"
 WORDS = ("yes", "no")

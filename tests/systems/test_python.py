@@ -4,8 +4,6 @@ import sys
 import textwrap
 
 import pytest
-from support import bench
-from support.outside import REPOSITORY
 
 from memrig.answers import YesNo
 from memrig.config import load_config
@@ -14,6 +12,8 @@ from memrig.errors import MemrigError
 from memrig.exchange import Message, Prompt, Reply
 from memrig.systems.base import Launch
 from memrig.systems.python.settings import Settings
+from support import bench
+from support.outside import REPOSITORY
 
 ECHO = """
 class Agent:

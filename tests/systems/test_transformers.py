@@ -183,3 +183,22 @@ def test_missing_weights_are_refused_and_never_made_up(mistral, tmp_path):
     save_file(tensors, folder / "model.safetensors")
     with pytest.raises(MemrigError, match=r"lacks the weights model\.norm\.weight"):
         open_model(folder)
+
+
+def with_template(mistral, folder, start):
+    shutil.copytree(mistral, folder)
+    template = folder / "chat_template.jinja"
+    template.write_text(start + template.read_text())
+    return open_model(folder)
+
+
+def test_a_template_that_asks_for_the_date_gets_a_fixed_one(mistral, tmp_path):
+    system = with_template(mistral, tmp_path / "dated", "{{ strftime_now('%d %b %Y') }}")
+    tokens, _, _ = system.reader.tokenize(game(1))
+    assert system.checkpoint.tokenizer.decode(tokens).startswith("01 Jan 2026")
+
+
+def test_a_template_that_refuses_the_conversation_is_explained(mistral, tmp_path):
+    system = with_template(mistral, tmp_path / "fussy", "{{ raise_exception('Alternate roles') }}")
+    with pytest.raises(MemrigError, match=r"(?s)Alternate roles.*join_persona"):
+        system.respond([game(1)])

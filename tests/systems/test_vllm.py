@@ -10,7 +10,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.outside import REPOSITORY
 
 from memrig import retry
 from memrig.answers import YesNo
@@ -20,6 +19,7 @@ from memrig.exchange import Message, Prompt
 from memrig.systems.base import Launch
 from memrig.systems.vllm import server
 from memrig.systems.vllm.settings import Settings
+from support.outside import REPOSITORY
 
 STAND_IN = [sys.executable, str(REPOSITORY / "tests/support/vllm_stand_in.py")]
 JOB = """

@@ -150,11 +150,12 @@ def _in_range(plan: Plan, kind: str, rows: pd.DataFrame) -> Iterator[Check]:
 
 
 def _coverage(plan: Plan, what: str, rows: pd.DataFrame, by: list[str], problem: str) -> Check:
+    """Items weigh alike, however many repeats each has."""
     least = plan.config.settings.min_coverage
     groups = [
         {
             **dict(zip(by, names, strict=True)),
-            "coverage": float(group[problem].isna().mean()),
+            "coverage": float(group[problem].isna().groupby(group.item_id).mean().mean()),
             "items": listing(group.item_id[group[problem].notna()].unique(), most=5),
             "causes": listing(group[problem].dropna().unique(), most=3),
         }

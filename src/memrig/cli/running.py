@@ -14,6 +14,7 @@ from memrig.cli.arguments import ConfigPath
 from memrig.errors import MemrigError, suggest
 
 _STOPPED = 130
+_IF_KILLED = "If it ran out of memory, give it more or use more `shards`. Run again to resume."
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ def run(
     config: ConfigPath,
     out: Annotated[
         Path | None,
-        typer.Option(help="The run's folder.", show_default="results/<the config's name>"),
+        typer.Option(help="The run's folder.", show_default="under results/"),
     ] = None,
     cores: Annotated[int | None, typer.Option(min=1, show_default="all")] = None,
     profile: Annotated[
@@ -35,7 +36,7 @@ def run(
 
     loaded = load_config(config)
     arguments = ["--cores", str(cores or "all"), *(_profile(profile) if profile else [])]
-    plan, lock = prepare(loaded, out or Path("results", loaded.path.stem))
+    plan, lock = prepare(loaded, out)
     with lock:
         if not _snakemake(plan.run.root, arguments):
             if failures := plan.run.read_failures():
@@ -87,17 +88,25 @@ def stage(
     plan = Plan.of_run(folder)
     _log.info("%s %s started", name, job)
     started = time.monotonic()
+    # Left behind if the job dies with no chance to say why.
+    plan.run.write_failure(
+        name, job, str(MemrigError(f"The job '{name} {job}' was killed.", _IF_KILLED))
+    )
     try:
         run_job(plan, name, job)
     except (KeyboardInterrupt, SystemExit):
         # All is closed by now. An ordinary exit would wait for threads that are still in calls.
         _log.info("%s %s was stopped", name, job)
+        plan.run.clear_failure(name, job)
         os._exit(_STOPPED)
     except Exception as error:
         _log.info("%s %s failed", name, job, exc_info=True)
         failure = _explained(error, f"{name} {job}", log)
         plan.run.write_failure(name, job, str(failure))
+        if log:  # the workflow ends with every failure, so it is not printed twice
+            raise SystemExit(f"{name:<8} {job}: failed") from error
         raise failure from error
+    plan.run.clear_failure(name, job)
     _log.info("%s %s finished", name, job)
     print(f"{name:<8} {job}: done in {time.monotonic() - started:.0f} s", file=sys.stderr)
 

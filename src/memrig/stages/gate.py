@@ -7,6 +7,7 @@ from memrig.checks import suites
 from memrig.checks.expectations import failing_rows
 from memrig.errors import MemrigError
 from memrig.plan import Plan
+from memrig.run_folder import UNFINISHED
 from memrig.tables import write_table
 
 _ROWS_NAMED = 5
@@ -19,6 +20,10 @@ def run(plan: Plan, job: str, output: Path) -> None:
         passed = [{"gate": job, "description": c.description, "rows": len(c.rows)} for c in checks]
         records.CHECKS.write(output, passed)
         return
+    for shard in plan.outputs(job):
+        # Once the cause is put right, the next run must make the failed calls again.
+        if len(records.RESPONSES.read([shard], outcome="error")):
+            (shard / UNFINISHED).touch()
     full_list = plan.run.failures / f"gate-{job}.csv"
     write_table(
         full_list, ["check", "row"], [[c.description, r] for c, rows in failed for r in rows]

@@ -46,10 +46,10 @@ def _videos(plan: Plan, job: str, evaluation: Evaluation, found: dict[str, Path]
         if item.problem:
             yield {**row, "problem": item.problem}
         else:
-            yield row | _delivered(system, benchmark.order(item, locations), found)
+            yield row | delivered(system, benchmark.order(item, locations), found)
 
 
-def _delivered(system: VideoSystem, order: VideoOrder, found: dict[str, Path]) -> Row:
+def delivered(system: VideoSystem, order: VideoOrder, found: dict[str, Path]) -> Row:
     try:
         path = system.deliver(order)
         source = describe(path, order.clip_id, order.folder_fps)

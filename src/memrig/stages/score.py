@@ -1,5 +1,6 @@
 """Aggregates values into scores, and compares every two systems on the items that they share."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
@@ -11,6 +12,8 @@ from memrig.config import Evaluation
 from memrig.item_rows import read_items, read_values
 from memrig.plan import Plan
 from memrig.records import Row
+
+_UNBOUNDED = (-math.inf, math.inf)
 
 
 def run(plan: Plan, job: str, output: Path) -> None:
@@ -35,9 +38,10 @@ def aggregate(
         values = read_values(folders, evaluation.name, system)
         measured[system] = [Measured(item, tuple(values[item.item_id])) for item in items]
     scores = [
-        {**place, "system": system, **vars(score), **_columns(score.estimate)}
+        {**place, "system": system, **vars(score), **_columns(score.estimate, bounds)}
         for system in measured
         for score in benchmark.score(measured[system])
+        for bounds in [benchmark.ranges.get(score.metric, _UNBOUNDED)]
     ]
     return scores, [place | row for row in _comparisons(measured, benchmark.compared)]
 
@@ -52,11 +56,12 @@ def published(evaluations: Iterable[Evaluation]) -> list[Row]:
     return [{"benchmark": benchmark, **vars(figure)} for benchmark, figure in figures]
 
 
-def _columns(estimate: stats.Estimate) -> Row:
+def _columns(estimate: stats.Estimate, bounds: tuple[float, float] = _UNBOUNDED) -> Row:
+    """An interval from few items is cut where the metric itself ends."""
     return {
         "value": estimate.value,
-        "ci_low": estimate.low,
-        "ci_high": estimate.high,
+        "ci_low": None if estimate.low is None else max(estimate.low, bounds[0]),
+        "ci_high": None if estimate.high is None else min(estimate.high, bounds[1]),
         "n": estimate.n,
     }
 

@@ -16,8 +16,8 @@ from memrig.item_rows import response_rows
 from memrig.journal import Journal
 from memrig.media.frames import FrameReader
 from memrig.plan import Plan, split_shard
-from memrig.prepare import UNFINISHED
 from memrig.records import Row
+from memrig.run_folder import UNFINISHED
 from memrig.systems.base import ChatSystem, Launch, SystemSettings
 
 
@@ -62,7 +62,8 @@ class Sitting:
     ) -> None:
         """Plays this shard's share of the items. A judge is asked `about` a system."""
         settings = self.plan.config.systems[self.name]
-        identity = digest(system_identity(self.plan, self.name), about)
+        # Evaluations keep their own replies: two shards could otherwise ask one item at once.
+        identity = digest(system_identity(self.plan, self.name), evaluation.name, about)
         asker = Asker(self.system, settings, identity, self.journal, FrameReader(locations))
         seed = self.plan.config.settings.seed
         table = Table(evaluation.settings.benchmark(), asker, settings.needs, seed)

@@ -31,6 +31,7 @@ def run(plan: Plan, job: str, output: Path) -> None:
             merged = table.read([*shards, tables])
             table.seal(tables, _distinct(merged, table.key) if table in _REPEATED else merged)
     database.build(plan.run.tables, output)
+    plan.run.mark_stored()
 
 
 def scoring_versions(evaluation: Evaluation) -> dict[str, str]:

@@ -59,6 +59,8 @@ class SystemSettings(Strict):
     # Keys that can't change a reply. Changing any other key asks for every reply again.
     incidental: ClassVar[frozenset[str]] = frozenset()
     reads_cues: ClassVar[bool] = False
+    # Whether delivering a video only looks for it, so that `memrig check` may try.
+    ready_made: ClassVar[bool] = False
 
     backend: str
     shards: int = Field(1, ge=1, le=4096)

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
 from memrig.errors import MemrigError, listing
@@ -48,7 +49,7 @@ def load(settings: Settings, folder: Path) -> Checkpoint:
         model, report = family.from_pretrained(
             folder, dtype=_dtype(settings, device), output_loading_info=True, **_OFFLINE
         )
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise MemrigError(
             f"transformers can't load {settings.model}: {error}",
             "Name a chat model that transformers supports, or serve it and use `backend: openai`.",
@@ -62,7 +63,13 @@ def load(settings: Settings, folder: Path) -> Checkpoint:
         raise MemrigError(
             f"{settings.model} has no chat template.", "Name an instruction-tuned model."
         )
-    return Checkpoint(model.to(device).eval(), tokenizer, processor)
+    try:
+        return Checkpoint(model.to(device).eval(), tokenizer, processor)
+    except torch.OutOfMemoryError as error:
+        raise MemrigError(
+            f"{settings.model} does not fit in the GPU's free memory.",
+            "Use a larger GPU, or `backend: vllm` with a `tensor_parallel_size`.",
+        ) from error
 
 
 def _device(settings: Settings) -> str:
@@ -76,7 +83,8 @@ def _device(settings: Settings) -> str:
 
 
 def _dtype(settings: Settings, device: str) -> Any:
-    """Many CPUs only emulate bfloat16, slowly."""
+    """Many CPUs and older GPUs only emulate bfloat16, slowly."""
     if settings.dtype != "auto":
         return getattr(torch, settings.dtype)
-    return torch.bfloat16 if device == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
+    native = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float32

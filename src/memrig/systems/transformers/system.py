@@ -1,7 +1,7 @@
 """A text or video model in this process."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -31,20 +31,20 @@ class LocalModel(ChatSystem):
         self.checkpoint = load(settings, weights)
         self.reader = self._choose_reader()
 
-    @torch.inference_mode()
     def respond(self, prompts: Sequence[Prompt]) -> list[Reply]:
+        failures: dict[int, Reply] = {}
         try:
-            begun = [self._begin(prompt) for prompt in prompts]
-            write(self.checkpoint, [draft for draft in begun if isinstance(draft, Draft)])
+            with torch.inference_mode():
+                written = write(self.checkpoint, self._drafts(prompts, failures))
+                replies = [self._reply(draft) for draft in written]
         except torch.OutOfMemoryError as error:
             raise MemrigError(
                 f"{self._settings.model} ran out of GPU memory.",
-                "Lower the system's `cache_mb` or `batch_size`, or show fewer frames.",
+                "Lower the system's `cache_mb`, which keeps its replies, or show fewer frames.",
             ) from error
-        return [
-            self._reply(prompt, draft) if isinstance(draft, Draft) else draft
-            for prompt, draft in zip(prompts, begun, strict=True)
-        ]
+        for index, failure in failures.items():
+            replies.insert(index, failure)
+        return replies
 
     def runtime(self) -> dict[str, str]:
         model = self.checkpoint.model
@@ -80,16 +80,20 @@ class LocalModel(ChatSystem):
             return int(torch.cuda.mem_get_info()[0] * _SHARE_OF_FREE_GPU_MEMORY)
         return _CPU_CACHE_BYTES
 
-    def _begin(self, prompt: Prompt) -> Draft | Reply:
-        try:
-            state = self.reader.read(prompt)
-        except TooLongError as error:
-            return Reply("", "error", error=str(error))
-        if state.logits.isnan().any():
-            return Reply("", "error", error="The model's output is not a number: try float32.")
-        return Draft(state, prompt.sampling, torch.Generator().manual_seed(prompt.seed))
+    def _drafts(self, prompts: Sequence[Prompt], failures: dict[int, Reply]) -> Iterator[Draft]:
+        for index, prompt in enumerate(prompts):
+            try:
+                state = self.reader.read(prompt)
+            except TooLongError as error:
+                failures[index] = Reply("", "error", error=str(error))
+                continue
+            if state.logits.isnan().any():
+                failures[index] = Reply("", "error", error="The model gave NaN: try float32.")
+            else:
+                yield Draft(prompt, state, torch.Generator().manual_seed(prompt.seed))
 
-    def _reply(self, prompt: Prompt, draft: Draft) -> Reply:
+    def _reply(self, draft: Draft) -> Reply:
+        prompt = draft.prompt
         said = draft.tokens[:-1] if draft.stopped else draft.tokens
         probabilities = None
         if prompt.weigh:

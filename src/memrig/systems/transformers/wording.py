@@ -2,20 +2,31 @@
 
 import re
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
+
+from jinja2 import TemplateError
 
 from memrig.errors import MemrigError
 from memrig.exchange import Footage, Message, Prompt
 from memrig.systems.transformers.loading import Checkpoint
 
 _ZERO_WIDTH_SPACE = "\u200b"
+# Some templates write today's date into the prompt, and replies must not depend on the clock.
+_FIXED_DAY = datetime(2026, 1, 1)
+_FILLED_IN = "".join(f".replace('%{code}', '{_FIXED_DAY:%{code}}')" for code in "aAbBdemyYHMSF")
+_STOPPED_CLOCK = "{% macro strftime_now(form) %}{{ form" + _FILLED_IN + " }}{% endmacro %}"
 
 
 class ChatFormat:
     def __init__(self, checkpoint: Checkpoint, options: Mapping[str, Any]) -> None:
         self._sees = checkpoint.processor is not None
         self._template = checkpoint.processor or checkpoint.tokenizer
-        self._options = options
+        self._options = dict(options)
+        written = self._template.chat_template
+        source = written["default"] if isinstance(written, dict) else written
+        if "strftime_now" in source:
+            self._options["chat_template"] = _STOPPED_CLOCK + source
         added = checkpoint.tokenizer.added_tokens_decoder.values()
         special = [re.escape(token.content) for token in added if token.special]
         self._special = re.compile("|".join(special) or "(?!)")
@@ -23,9 +34,15 @@ class ChatFormat:
     def text(self, prompt: Prompt) -> str:
         """The conversation, open for the reply, with one placeholder for each picture."""
         messages = [{"role": m.role, "content": self._content(m)} for m in prompt.messages]
-        rendered: str = self._template.apply_chat_template(
-            messages, add_generation_prompt=True, tokenize=False, **self._options
-        )
+        try:
+            rendered: str = self._template.apply_chat_template(
+                messages, add_generation_prompt=True, tokenize=False, **self._options
+            )
+        except TemplateError as error:
+            raise MemrigError(
+                f"The model's chat template refused a conversation: {error}",
+                "If it needs roles to alternate, set `join_persona: true` under working_memory.",
+            ) from error
         return rendered
 
     def _content(self, message: Message[Footage]) -> str | list[dict[str, str]]:

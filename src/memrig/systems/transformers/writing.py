@@ -1,7 +1,7 @@
 """Writes replies token by token, several at a time, each from its own random stream."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import torch
 from transformers import DynamicCache, TopPLogitsWarper
 from transformers.cache_utils import DynamicLayer
 
-from memrig.exchange import Sampling
+from memrig.exchange import Prompt
 from memrig.systems.transformers.loading import Checkpoint
 from memrig.systems.transformers.reading import State
 
@@ -19,23 +19,26 @@ _BATCH_TOKENS = 16_384
 
 @dataclass
 class Draft:
+    prompt: Prompt
     state: State
-    sampling: Sampling
     random: Any
     tokens: list[int] = field(default_factory=list)
     stopped: bool = False
 
 
-def write(checkpoint: Checkpoint, drafts: Sequence[Draft]) -> None:
-    """Fills in each draft's tokens, up to a stop token or its limit."""
-    unfinished = [draft for draft in drafts if _add_token(checkpoint, draft, draft.state.logits)]
-    for batch in _batches(unfinished):
-        _continue(checkpoint, batch)
+def write(checkpoint: Checkpoint, drafts: Iterable[Draft]) -> Iterator[Draft]:
+    """Yields each draft with its tokens. Only one batch of drafts is held at a time."""
+    for batch in _batches(drafts):
+        if going_on := [
+            draft for draft in batch if _add_token(checkpoint, draft, draft.state.logits)
+        ]:
+            _continue(checkpoint, going_on)
+        yield from batch
 
 
 def _add_token(checkpoint: Checkpoint, draft: Draft, logits: Any) -> bool:
     """Returns whether the reply goes on."""
-    sampling = draft.sampling
+    sampling = draft.prompt.sampling
     if sampling.temperature == 0:
         token = int(logits.argmax())
     else:
@@ -49,7 +52,7 @@ def _add_token(checkpoint: Checkpoint, draft: Draft, logits: Any) -> bool:
     return not draft.stopped and len(draft.tokens) < min(sampling.max_tokens, room)
 
 
-def _batches(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
+def _batches(drafts: Iterable[Draft]) -> Iterator[list[Draft]]:
     batch: list[Draft] = []
     for draft in drafts:
         longest = max(d.state.length for d in [*batch, draft])

@@ -7,6 +7,8 @@ from memrig.systems.base import Launch, SystemSettings, VideoSystem
 
 
 class Settings(SystemSettings):
+    ready_made = True
+
     path: LocalPath
 
     @property
