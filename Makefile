@@ -33,6 +33,6 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet $(UV)
 
 .venv/installed: pyproject.toml envs/dev.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --require-hashes -r envs/dev.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --require-hashes -r envs/dev.txt
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --editable .
 	touch $@

@@ -13,31 +13,42 @@ benchmarks:
   working_memory:
     systems: [smollm]
     attempts: 1
-    max_tokens: 16
-    number_guessing: {trials: 3}
-    yes_no: {trials: 3, questions: 10, knowledge_check: 10}
-    math_magic: {trials: 4, prompts: [direct], max_tokens: 40}
+    max_tokens: 10
+    number_guessing: {trials: 2}
+    yes_no: {trials: 2, questions: 5, knowledge_check: 4}
+    math_magic: {trials: 2, prompts: [direct], max_tokens: 24}
 
   m3eval:
-    systems: [smolvlm]
-    dataset: generated
-    generated: {pairs: 2, event_seconds: 1, fps: 1}
-    frames: 8
-    questions: 1
-    storyline_events: 4
-    swaps: 2
-    segments: 2
-    repetition: false
-    max_tokens: 12
-    controls: {rotations: 1}
-    n_back:
-      attributes: [scene]
-      sequences: 2
-      labels: 2
-      clips_per_label: 2
-      clip_counts: [3]
-      lags: [1, 2]
-      frames_per_clip: 1
+    - name: m3eval_interference
+      systems: [smolvlm]
+      dataset: generated
+      generated: {pairs: 2, event_seconds: 1, fps: 1}
+      tasks: [interference]
+      frames: 8
+      questions: 1
+      repetition: false
+      controls: {rotations: 2}
+      max_tokens: 12
+    - name: m3eval_others
+      systems: [smolvlm]
+      dataset: generated
+      generated: {pairs: 1, event_seconds: 1, fps: 1}
+      tasks: [divided_attention, interleaved, n_back]
+      frames: 8
+      questions: 1
+      storyline_events: 4
+      swaps: 2
+      segments: 2
+      controls: {rotations: 1}
+      max_tokens: 12
+      n_back:
+        attributes: [scene]
+        sequences: 2
+        labels: 2
+        clips_per_label: 2
+        clip_counts: [3]
+        lags: [1, 2]
+        frames_per_clip: 1
 
   memobench:
     systems: [frozen_camera, blurred_truth]

@@ -61,7 +61,7 @@ class Timed(ChatSystem):
             asker = Asker(LazySystem(lambda: self), self.settings, "", journal, reader)
             work = parcels(items, needs.batch_size)
             self.playings = Table(benchmark, asker, needs, 0).play(work, self.name)
-        self.seconds = time.perf_counter() - start
+        self.seconds += time.perf_counter() - start
         return self
 
     def plain_seconds(self, label: str, sample: int) -> float:

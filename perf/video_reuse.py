@@ -24,16 +24,17 @@ def controlled(**keys: Any) -> Settings:
 
 
 def measure(
-    label: str, settings: EvaluationSettings, wanted: Callable[[Item], bool], sample: int
+    label: str, evaluations: list[EvaluationSettings], wanted: Callable[[Item], bool], sample: int
 ) -> None:
     timed, encoding = Timed(MODEL), []
     encoder = timed.model.checkpoint.model.base_model.vision_model
     encoder.register_forward_pre_hook(lambda *_: encoding.append(-time.perf_counter()))
     encoder.register_forward_hook(lambda *_: encoding.append(encoding.pop() + time.perf_counter()))
-    with tempfile.TemporaryDirectory() as scratch:
-        assembly, benchmark = Assembly(0, None, Path(scratch)), settings.benchmark()
-        items = list(filter(wanted, benchmark.assemble(assembly)))
-        timed.play(benchmark, items, assembly.locations)
+    for settings in evaluations:
+        with tempfile.TemporaryDirectory() as scratch:
+            assembly, benchmark = Assembly(0, None, Path(scratch)), settings.benchmark()
+            items = list(filter(wanted, benchmark.assemble(assembly)))
+            timed.play(benchmark, items, assembly.locations)
     videos = [video for prompt, _ in timed.exchanges for video in prompt.messages[0].videos]
     distinct = {picture.sha256 for video in videos for picture in video.pictures}
     print(f"{label}, encoder passes / distinct frames: {len(encoding)} / {len(distinct)}")
@@ -45,14 +46,14 @@ def main() -> None:
     generated = {"pairs": 1, "fps": 1}
     measure(
         "32 questions on 8 frames",
-        controlled(tasks="interference", frames=8, questions=4, generated=generated),
+        [controlled(tasks="interference", frames=8, questions=4, generated=generated)],
         lambda item: item.condition == "proactive",
         sample=4,
     )
     n_back = {"attributes": "scene", "sequences": 1, "frames_per_clip": 1}
     grid = controlled(tasks="n_back", n_back=n_back, generated=generated)
-    measure("N-back grid", grid, lambda item: True, sample=5)
-    demo = load_config(shipped.CONFIGS / "demo.yaml").evaluations["m3eval"].settings
+    measure("N-back grid", [grid], lambda item: True, sample=5)
+    demo = [e.settings for e in load_config(shipped.CONFIGS / "demo.yaml").taken_by("smolvlm")]
     measure("demo's M3Eval", demo, lambda item: True, sample=8)
 
 

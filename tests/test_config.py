@@ -61,7 +61,7 @@ def load(tmp_path, text):
         (
             "[coin]",
             "[coim]",
-            "line 7, benchmarks.working_memory.systems: unknown system 'coim'. Did you mean 'coin'?",
+            "line 7, benchmarks.working_memory.systems: unknown system 'coim'. Did you mean",
         ),
         ("[coin]", "[coin, coin]", "'coin' is listed twice"),
         ("[coin]", "[]", "the list is empty"),

@@ -44,7 +44,7 @@ def install(tmp_path_factory):
 
     def into_it(requirement):
         pins = ["--constraints", REPOSITORY / "envs" / "core.txt", "--no-verify-hashes"]
-        options = ["--python", folder, "--reinstall-package", "memrig", *pins]
+        options = ["--python", folder, "--compile-bytecode", "--reinstall-package", "memrig", *pins]
         call(*UV, "pip", "install", *options, requirement, cwd=folder)
         assert not list(folder.glob("lib/*/site-packages/torch"))
         return folder / "bin" / "memrig"
