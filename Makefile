@@ -10,7 +10,7 @@ demo: setup
 	$(BIN)/snakemake --cores all
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 10
 
 lint: setup
 	$(BIN)/ruff check .

@@ -30,12 +30,12 @@ benchmarks:
     dataset: generated          # or a folder: the published set, or your videos and an events.csv
     tasks: [interference]       # also divided_attention, interleaved and n_back
     frames: 8
-    generated: {pairs: 4, fps: 2}
+    generated: {pairs: 4, fps: 2}    # remove this line when you name a dataset
 
   # Does an object keep changing while a world model looks away?
   memobench:
     systems: [frozen]
     dataset: generated          # or a folder in the published layout
-    generated: {clips: 3, frames: 24}
+    generated: {clips: 3, frames: 24}    # and this one
     metrics: [psnr, ssim, vqa]
     judge: guesser              # answers the vqa questions: name a video model here
