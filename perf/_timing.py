@@ -12,7 +12,7 @@ from memrig.asking import Asker, LazySystem
 from memrig.assets.fetch import fetch
 from memrig.assets.manifest import read_entries
 from memrig.benchmarks.base import Benchmark, Item
-from memrig.episodes import Playing, Table, parcels
+from memrig.episodes import Conductor, Playing, parcels
 from memrig.exchange import Prompt, Reply
 from memrig.journal import Journal
 from memrig.media.frames import FrameReader
@@ -60,7 +60,7 @@ class Timed(ChatSystem):
             reader = FrameReader(locations)
             asker = Asker(LazySystem(lambda: self), self.settings, "", journal, reader)
             work = parcels(items, needs.batch_size)
-            self.playings = Table(benchmark, asker, needs, 0).play(work, self.name)
+            self.playings = Conductor(benchmark, asker, needs, 0).play(work, self.name)
         self.seconds += time.perf_counter() - start
         return self
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from memrig.asking import Asker, LazySystem
 from memrig.benchmarks.base import Assembly
 from memrig.benchmarks.working_memory.settings import Settings as Games
-from memrig.episodes import Table, parcels
+from memrig.episodes import Conductor, parcels
 from memrig.journal import Journal
 from memrig.media.frames import FrameReader
 from memrig.systems.base import Launch
@@ -42,7 +42,7 @@ def seconds_to_play(base_url: str, folder: Path) -> float:
     lazy = LazySystem(lambda: system.open(Launch(None, folder)))
     with Journal(folder / "journal", "0") as journal, closing(lazy):
         asker = Asker(lazy, system, "endpoint", journal, FrameReader({}))
-        playings = Table(benchmark, asker, system.needs, 0).play(work, "Asking")
+        playings = Conductor(benchmark, asker, system.needs, 0).play(work, "Asking")
     seconds = time.perf_counter() - start
     assert [p.transcript.turns[0].parsed for p in playings] == ["no"] * NUMBERS * TRIALS
     return seconds

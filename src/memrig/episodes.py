@@ -4,9 +4,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from memrig import answers
-from memrig.asking import Answer, Asker, Question
+from memrig.asking import Answer, Question
 from memrig.benchmarks.base import Benchmark, Episode, Item, Transcript, Turn
 from memrig.exchange import Reply, Request
 from memrig.identity import canonical_json, derive_seed
@@ -58,10 +59,14 @@ def parcels(items: Iterable[Item], batch_size: int) -> list[list[Item]]:
     return packed
 
 
-class Table:
-    """Where one benchmark's items meet one system."""
+class Answering(Protocol):
+    def ask(self, questions: Sequence[Question]) -> list[Answer]: ...
 
-    def __init__(self, benchmark: Benchmark, asker: Asker, needs: Needs, seed: int) -> None:
+
+class Conductor:
+    """Takes one system through one benchmark's episodes."""
+
+    def __init__(self, benchmark: Benchmark, asker: Answering, needs: Needs, seed: int) -> None:
         self._benchmark = benchmark
         self._asker = asker
         self._needs = needs

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+MAX_REPLY_CHARACTERS = 4_000_000
+MAX_TOKEN_COUNT = 1_000_000_000
+
 Role = Literal["system", "user", "assistant"]
 Finish = Literal["stop", "length", "refusal", "error"]
 

@@ -9,7 +9,7 @@ from memrig.asking import Asker, LazySystem
 from memrig.assets.fetch import fetch
 from memrig.benchmarks.base import Benchmark, Item
 from memrig.config import Config
-from memrig.episodes import Playing, Table, parcels
+from memrig.episodes import Conductor, Playing, parcels
 from memrig.errors import MemrigError, suggest
 from memrig.files import cache_folder
 from memrig.identity import content_sha256, digest
@@ -63,5 +63,5 @@ class Standalone:
         system = LazySystem(lambda: open_chat(settings, Launch(weights, kept / writer)))
         with closing(system), Journal(kept, writer) as journal:
             asker = Asker(system, settings, identity, journal, FrameReader(locations))
-            table = Table(benchmark, asker, settings.needs, self._config.settings.seed)
-            return table.play(parcels(items, settings.needs.batch_size), self.name)
+            conductor = Conductor(benchmark, asker, settings.needs, self._config.settings.seed)
+            return conductor.play(parcels(items, settings.needs.batch_size), self.name)

@@ -33,8 +33,9 @@ def show_scores(run: RunFolder) -> None:
     if problems:
         title = "Not measured (the view `problems` has every item)"
         printing.table(columns, problems[:_PROBLEMS_SHOWN], title)
-    print(f"\nResults: {run.database}")
-    print(f"Report:  {run.report / 'index.html'}")
+    print()
+    if run.root.is_dir():  # and not a bundle
+        print(f"Results: {run.database}\nReport:  {run.report / 'index.html'}")
     print(f'Every score: memrig query {shlex.quote(str(run.root))} "SELECT * FROM scores"')
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from memrig.asking import Asker, LazySystem
 from memrig.benchmarks.base import Assembly, Measured
-from memrig.episodes import Table, parcels
+from memrig.episodes import Conductor, parcels
 from memrig.journal import Journal
 from memrig.media.frames import FrameReader
 from memrig.systems.base import Launch
@@ -35,7 +35,7 @@ def play(benchmark, items, system, folder, locations=None, weights=None, seed=0)
         asker = Asker(lazy, system, repr(system.identity), journal, FrameReader(locations or {}))
         try:
             work = parcels(items, system.needs.batch_size)
-            return Table(benchmark, asker, system.needs, seed).play(work, "test")
+            return Conductor(benchmark, asker, system.needs, seed).play(work, "test")
         finally:
             lazy.close()
 

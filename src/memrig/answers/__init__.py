@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, assert_never
 
-from memrig.answers._choice import choice, named, official_choice
+from memrig.answers._choice import choice, compared_words, named, official_choice
 from memrig.answers._integers import integers
 from memrig.answers._prose import is_refusal, plain
 from memrig.answers._thinking import has_thinking, without_thinking
@@ -20,9 +20,12 @@ __all__ = [
     "Named",
     "Outcome",
     "YesNo",
+    "compared_words",
     "extract",
     "has_thinking",
+    "refuses",
     "spelled_word",
+    "without_thinking",
 ]
 
 VERSION = 1  # raised whenever some reply would be read differently
@@ -85,7 +88,11 @@ def extract(reply: str, expected: AnswerFormat) -> tuple[str | None, Outcome]:
     parsed = _parse(reply, body, expected)
     if parsed is not None:
         return parsed, "answered"
-    return None, "refused" if is_refusal(plain(body.lstrip()[:_REFUSAL_REACH])) else "unparsed"
+    return None, "refused" if refuses(reply) else "unparsed"
+
+
+def refuses(reply: str) -> bool:
+    return is_refusal(plain(without_thinking(reply).lstrip()[:_REFUSAL_REACH]))
 
 
 def spelled_word(token: str) -> str:

@@ -81,6 +81,11 @@ def named(text: str, names: tuple[str, ...]) -> str | None:
     return committed(text, reader.opening, reader.unannounced)
 
 
+def compared_words(text: str) -> tuple[str, ...]:
+    """The words by which an option's text is recognised in a reply."""
+    return tuple(word[0].casefold() for word in _words(plain(text)))
+
+
 def _words(text: str) -> list[re.Match[str]]:
     return [word for word in _WORD.finditer(text) if word[0].casefold() not in _ARTICLES]
 
@@ -92,7 +97,7 @@ class _Reader:
         self._longest = max(map(len, texts.values()), default=0)
         self._phrases: dict[tuple[str, ...], set[str]] = {}
         for answer, text in texts.items():
-            if phrase := tuple(word[0].casefold() for word in _words(plain(text))):
+            if phrase := compared_words(text):
                 self._phrases.setdefault(phrase, set()).add(answer)
         self._lengths = sorted({len(phrase) for phrase in self._phrases}, reverse=True)
         self._first_words = {phrase[0] for phrase in self._phrases}

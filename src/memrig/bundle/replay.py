@@ -8,16 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from memrig import records
-from memrig.asking import Answer, Asker, Question, Shown
+from memrig.asking import Answer, Question, Shown
 from memrig.benchmarks.base import Benchmark, ChatBenchmark, Item, Value, VideoBenchmark
 from memrig.bundle import archive
 from memrig.bundle.reading import CONFIG, config_of, evaluations_of, provenance_of, read_tables
 from memrig.config import Evaluation
 from memrig.documents import Document
-from memrig.episodes import Table
+from memrig.episodes import Conductor
 from memrig.errors import MemrigError
 from memrig.exchange import Finish, Reply
 from memrig.item_rows import read_items, read_questions, read_values, response_rows
@@ -158,10 +157,10 @@ class _Recording:
         for item in items:
             if item.repeats > _MAX_REPEATS:
                 raise MemrigError(f"{item.item_id} has {item.repeats} repeats.", archive.FRESH_COPY)
-        table = Table(benchmark, cast(Asker, self), Needs(), seed=0)
+        conductor = Conductor(benchmark, self, Needs(), seed=0)
         who = {"system": self._system, "judge": self._evaluation.settings.judge_name}
         label = f"replay {self._system} on {self._evaluation.name}"
-        playings = table.play([[item] for item in items], label)
+        playings = conductor.play([[item] for item in items], label)
         return [row | who for p in playings for row in response_rows(self._evaluation, p)]
 
     def ask(self, questions: Sequence[Question]) -> list[Answer]:

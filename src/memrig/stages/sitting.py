@@ -9,7 +9,7 @@ from memrig import records
 from memrig.asking import Asker, LazySystem
 from memrig.benchmarks.base import Item
 from memrig.config import Evaluation
-from memrig.episodes import Table, parcels
+from memrig.episodes import Conductor, parcels
 from memrig.identity import digest
 from memrig.inputs import Input
 from memrig.item_rows import response_rows
@@ -66,11 +66,11 @@ class Sitting:
         identity = digest(system_identity(self.plan, self.name), evaluation.name, about)
         asker = Asker(self.system, settings, identity, self.journal, FrameReader(locations))
         seed = self.plan.config.settings.seed
-        table = Table(evaluation.settings.benchmark(), asker, settings.needs, seed)
+        conductor = Conductor(evaluation.settings.benchmark(), asker, settings.needs, seed)
         work = parcels(items, settings.needs.batch_size)[self.shard :: settings.shards]
         label = f"{self.name} judges {about}" if about else f"{self.name} on {evaluation.name}"
         who = {"system": about or self.name, "judge": self.name if about else None}
-        for playing in table.play(work, label):
+        for playing in conductor.play(work, label):
             self.responses += [row | who for row in response_rows(evaluation, playing)]
             for played in playing.turns:
                 self.frames |= {shown.identity: shown.frames for shown in played.answer.shown}

@@ -203,8 +203,7 @@ def _cell(ask: _Ask, turn: Turn) -> tuple[str, str]:
     """The cell's text, or else why the reply can't fill it."""
     if turn.outcome == "truncated":
         return "", "the reply was cut off; the system's `max_tokens` sets the limit"
-    # Free text takes a refusal for an answer. A format that nothing satisfies shows it up.
-    if "refused" in (turn.outcome, answers.extract(turn.reply, answers.Named(()))[1]):
+    if turn.outcome == "refused" or answers.refuses(turn.reply):
         return "", "the model refused"
     text = _BLANKS.sub(" ", turn.parsed or "").strip()
     text = (wrapped[1] if (wrapped := _WRAPPED.fullmatch(text)) else text).removesuffix(".").strip()

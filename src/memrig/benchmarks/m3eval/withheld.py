@@ -9,9 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from memrig.answers._choice import _words
-from memrig.answers._prose import plain
-from memrig.answers._thinking import without_thinking
+from memrig.answers import compared_words, without_thinking
 
 _OPTION = re.compile(r"sha256:([0-9a-f]{64}) \((\d{1,4}) words, (\d{1,5}) characters\)")
 
@@ -28,12 +26,12 @@ def withheld(spec: Mapping[str, Any]) -> dict[str, Any]:
 def restored(spec: Mapping[str, Any], replies: Sequence[str]) -> Mapping[str, Any]:
     if "option_sha256" not in spec:
         return spec
-    said = [_comparable(without_thinking(reply)) for reply in replies]
+    said = [compared_words(without_thinking(reply)) for reply in replies]
     return {**spec, "options": [_as_quoted(option, said) for option in spec["options"]]}
 
 
 def _hashed(option: str) -> str:
-    words = _comparable(option)
+    words = compared_words(option)
     return f"sha256:{_sha256(' '.join(words))} ({len(words)} words, {len(option)} characters)"
 
 
@@ -47,11 +45,6 @@ def _as_quoted(option: str, said: Sequence[Sequence[str]]) -> str:
         " ".join(words[at : at + count]) for words in said for at in range(len(words) - count + 1)
     )
     return next((phrase for phrase in phrases if _sha256(phrase) == hashed[1]), "").ljust(length)
-
-
-def _comparable(text: str) -> list[str]:
-    """The words as the extractor compares them."""
-    return [word[0].casefold() for word in _words(plain(text))]
 
 
 def _sha256(text: str) -> str:

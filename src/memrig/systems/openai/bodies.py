@@ -2,8 +2,9 @@
 
 import base64
 import threading
-from collections import OrderedDict
 from typing import Any, Literal
+
+from cachetools import LRUCache, cachedmethod
 
 from memrig.exchange import Footage, Message, Picture, Prompt
 from memrig.media.writer import encode_image
@@ -60,19 +61,15 @@ class _DataUrls:
 
     def __init__(self, image_format: Literal["png", "jpeg"]) -> None:
         self._format = image_format
-        self._urls: OrderedDict[str, str] = OrderedDict()
-        self._bytes = 0
+        self._urls: LRUCache[str, str] = LRUCache(PICTURE_CACHE_BYTES, getsizeof=len)
         # Held while encoding: concurrent prompts mostly want the same pictures.
         self._lock = threading.Lock()
 
+    @cachedmethod(lambda self: self._urls, key=lambda _, picture: picture.sha256)
+    def _encoded(self, picture: Picture) -> str:
+        encoded = base64.b64encode(encode_image(picture.pixels, self._format)).decode()
+        return f"data:image/{self._format};base64,{encoded}"
+
     def url(self, picture: Picture) -> str:
         with self._lock:
-            if picture.sha256 in self._urls:
-                self._urls.move_to_end(picture.sha256)
-                return self._urls[picture.sha256]
-            encoded = base64.b64encode(encode_image(picture.pixels, self._format)).decode()
-            url = self._urls[picture.sha256] = f"data:image/{self._format};base64,{encoded}"
-            self._bytes += len(url)
-            while self._bytes > PICTURE_CACHE_BYTES:
-                self._bytes -= len(self._urls.popitem(last=False)[1])
-            return url
+            return self._encoded(picture)

@@ -7,10 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from memrig.answers import spelled_word
-from memrig.exchange import Finish, Reply
-
-MAX_REPLY_CHARACTERS = 4_000_000
-MAX_TOKEN_COUNT = 1_000_000_000
+from memrig.exchange import MAX_REPLY_CHARACTERS, MAX_TOKEN_COUNT, Finish, Reply
 
 _FINISHES: dict[str, Finish] = {
     **dict.fromkeys(["stop", "eos", "eos_token", "end_turn", "stop_sequence"], "stop"),

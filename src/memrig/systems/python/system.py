@@ -14,10 +14,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from memrig.errors import MemrigError, suggest
-from memrig.exchange import Prompt, Reply
+from memrig.exchange import MAX_REPLY_CHARACTERS, MAX_TOKEN_COUNT, Prompt, Reply
 from memrig.files import write_text
 from memrig.systems.base import ChatSystem
-from memrig.systems.openai.completions import MAX_REPLY_CHARACTERS, MAX_TOKEN_COUNT
 from memrig.systems.python.source import Source
 
 _REPLY = TypeAdapter(Reply)
