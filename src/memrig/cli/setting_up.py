@@ -1,5 +1,6 @@
 """Commands that come before a run."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,8 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     if config.exists():
         raise MemrigError(f"{config} exists already.", "Edit it, or choose another folder.")
     write_text(config, (shipped.CONFIGS / "starter.yaml").read_text("utf-8"))
-    print(f"Wrote {config}. To run it:\n  memrig run {config} --out {folder / 'results'}")
+    command = shlex.join(["memrig", "run", str(config), "--out", str(folder / "results")])
+    print(f"Wrote {config}. To run it:\n  {command}")
 
 
 def check(config: ConfigPath) -> None:
