@@ -1,16 +1,18 @@
 """The working-memory games on SmolLM2, against one whole pass of the model for each request."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from _timing import Timed, show_ratio
 
-from memrig.answers import YesNo
+from memrig.answers import YesNo, spelled_word
 from memrig.benchmarks.base import Assembly, ChatBenchmark, Episode, Item, Measured
 from memrig.benchmarks.working_memory.benchmark import WorkingMemory
 from memrig.benchmarks.working_memory.settings import Settings
 from memrig.exchange import Request, Sampling, assistant, user
-from memrig.stats import Estimate
+from memrig.stats import Estimate, sum_of_proportions
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TURNS = 100
@@ -18,7 +20,7 @@ TURNS = 100
 
 def guess(method: str) -> tuple[Timed, Estimate]:
     keys: dict[str, Any] = {"systems": "s", "protocols": "reference", "tasks": "number_guessing"}
-    keys |= {"max_tokens": 4, "number_guessing": {"method": method}}
+    keys |= {"max_tokens": 4, "attempts": 1, "number_guessing": {"method": method}}
     benchmark = Settings.model_validate(keys).benchmark()
     assert isinstance(benchmark, ChatBenchmark)
     items = list(benchmark.assemble(Assembly(0, None, Path())))
@@ -29,6 +31,16 @@ def guess(method: str) -> tuple[Timed, Estimate]:
         for transcripts in [[p.transcript for p in timed.playings if p.item is item]]
     ]
     return timed, next(s.estimate for s in benchmark.score(measured) if s.metric == "yes_sum")
+
+
+def sum_by_opening_word(sampled: Timed) -> Estimate:
+    """What the exact method computes, estimated from the samples, cut off or not."""
+    said = defaultdict(list)
+    for playing in sampled.playings:
+        opening = re.match(r"\W*\w*", playing.transcript.turns[0].reply)[0]
+        if (word := spelled_word(opening)) in ("yes", "no"):
+            said[playing.item.item_id].append(word == "yes")
+    return sum_of_proportions(list(map(sum, said.values())), list(map(len, said.values())))
 
 
 class UnendingGame(WorkingMemory):
@@ -44,19 +56,22 @@ class UnendingGame(WorkingMemory):
             messages += (assistant((said.parsed or "unsure").capitalize()),)
 
 
-def main() -> None:
-    (exact, point), (sampled, interval) = guess("auto"), guess("sampled")
+def guessing() -> None:
+    (exact, point), (sampled, finished) = guess("auto"), guess("sampled")
     print(f"guessing sum, exact: {point.value:.3f}")
-    print(
-        f"guessing sum, sampled: {interval.value:.3f} ({interval.low:.3f} to {interval.high:.3f})"
-    )
+    sums = {"opening words": sum_by_opening_word(sampled), "replies within 4 tokens": finished}
+    for label, total in sums.items():
+        print(f"guessing sum, {label}: {total.value:.3f} ({total.low:.3f} to {total.high:.3f})")
     show_ratio("exact guessing / sampling with reuse", sampled.seconds, exact.seconds)
     show_ratio("exact guessing, speed-up", sampled.plain_seconds("sampling", 40), exact.seconds)
 
+
+def long_game() -> None:
     item = Item("game", "reference", "yes_no", "hidden", {})
     game = Timed(MODEL).play(UnendingGame(Settings(systems=("s",))), [item], {})
-    show_ratio(f"{TURNS}-turn game, speed-up", game.plain_seconds("game", 10), game.seconds)
+    show_ratio(f"{TURNS}-turn game, speed-up", game.plain_seconds("game", 5), game.seconds)
 
 
 if __name__ == "__main__":
-    main()
+    guessing()
+    long_game()

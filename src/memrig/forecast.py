@@ -21,22 +21,9 @@ _Row = tuple[object, ...]
 
 
 def show_forecast(config: Config) -> None:
-    manifest = manifest_of(config)
-    check_machine(config, manifest)
-    folders: dict[Input, Path | None] = {}
-    assets: list[_Row] = []
-    for needed in inputs_of(config):
-        folders[needed] = needed.folder
-        if not needed.folder:
-            asset = needed.pinned_in(manifest, config.path)
-            folders[needed] = asset_folder(asset) if is_present(asset) else None
-            state = "present" if folders[needed] else "to download"
-            assets.append((needed.reference, decimal(asset.size), state, asset.licence))
-    if assets:
-        printing.table(("asset", "size", "state", "licence"), assets, "Assets")
+    folders = _show_assets(config)
     work: list[_Row] = []
-    too_many: list[str] = []
-    tolerable: list[str] = []
+    gaps: list[tuple[float, str]] = []
     for name, evaluation in config.evaluations.items():
         reference = evaluation.settings.dataset_reference
         dataset = folders[Input("dataset", reference)] if reference else None
@@ -47,68 +34,73 @@ def show_forecast(config: Config) -> None:
             assembly = Assembly(config.settings.seed, dataset, Path(scratch, "footage"))
             items = make_items(evaluation, assembly)
             work += _work(evaluation, items, assembly)
-            for system in evaluation.settings.systems:
-                problems = _problems(evaluation, config.systems[system], items, assembly)
-                if problems:
-                    counted = f"{len(problems)} of {len(items)} items can't be measured"
-                    report = f"{system} on {name}: {counted}. {listing(dict.fromkeys(problems), 3)}"
-                    is_short = len(items) - len(problems) < config.settings.min_coverage * len(
-                        items
-                    )
-                    (too_many if is_short else tolerable).append(report)
+            gaps += _gaps(config, evaluation, items, assembly)
     header = ("evaluation", "system", "items", "requests", "frames sent")
     printing.table(header, work, "Work for a run from scratch")
-    for report in tolerable:
-        print(f"\n{printing.plain(report)}")
-    if too_many:
-        raise MemrigError("\n".join(too_many), "Put these right, or lower `min_coverage`.")
-    print(f"\n{config.path} is ready to run.")
+    report = "\n".join(printing.plain(words) for _, words in gaps)
+    if any(coverage < config.settings.min_coverage for coverage, _ in gaps):
+        raise MemrigError(report, "Put these right, or lower `min_coverage`.")
+    print(f"{report}\n{config.path} is ready to run.")
 
 
-def _problems(
+def _show_assets(config: Config) -> dict[Input, Path | None]:
+    """Returns the folder of each input, if it is on this machine."""
+    manifest = manifest_of(config)
+    check_machine(config, manifest)
+    folders = {needed: needed.folder for needed in inputs_of(config)}
+    assets: list[_Row] = []
+    for needed in [needed for needed in folders if not needed.folder]:
+        asset = needed.pinned_in(manifest, config.path)
+        folders[needed] = asset_folder(asset) if is_present(asset) else None
+        state = "present" if folders[needed] else "to download"
+        assets.append((needed.reference, decimal(asset.size), state, asset.licence))
+    if assets:
+        printing.table(("asset", "size", "state", "licence"), assets, "Assets")
+    return folders
+
+
+def _gaps(
+    config: Config, evaluation: Evaluation, items: list[Item], assembly: Assembly
+) -> Iterator[tuple[float, str]]:
+    """For each system with items that can't be measured, its coverage and the causes."""
+    for name in evaluation.settings.systems:
+        problems = [item.problem for item in items if item.problem]
+        if config.systems[name].ready_made:
+            problems += _missing_videos(evaluation, config.systems[name], items, assembly)
+        if problems:
+            counted = f"{len(problems)} of {len(items)} items can't be measured"
+            causes = listing(dict.fromkeys(problems), most=3)
+            coverage = (len(items) - len(problems)) / len(items)
+            yield coverage, f"{name} on {evaluation.name}: {counted}. {causes}"
+
+
+def _missing_videos(
     evaluation: Evaluation, settings: SystemSettings, items: list[Item], assembly: Assembly
-) -> list[str]:
-    problems = [item.problem for item in items]
-    if settings.ready_made:
-        benchmark, system = (
-            evaluation.settings.benchmark(),
-            settings.open(Launch(None, assembly.footage)),
-        )
-        assert isinstance(benchmark, VideoBenchmark)
-        assert isinstance(system, VideoSystem)
-        orders = [benchmark.order(item, assembly.locations) for item in items if not item.problem]
-        problems += [
-            delivered(system, order, {}).get("problem")
-            for order in progress("check videos", orders)
-        ]
-    return [problem for problem in problems if problem]
+) -> Iterator[str]:
+    benchmark = evaluation.settings.benchmark()
+    system = settings.open(Launch(None, assembly.footage))
+    assert isinstance(benchmark, VideoBenchmark)
+    assert isinstance(system, VideoSystem)
+    for item in progress("check videos", [item for item in items if not item.problem]):
+        order = benchmark.order(item, assembly.locations)
+        if problem := delivered(system, order, {}).get("problem"):
+            yield problem
 
 
 def _work(evaluation: Evaluation, items: list[Item], assembly: Assembly) -> Iterator[_Row]:
     benchmark, settings = evaluation.settings.benchmark(), evaluation.settings
     playable = [item for item in items if not item.problem]
-    if not isinstance(benchmark, VideoBenchmark):
-        yield from (
-            (evaluation.name, s, len(items), *_requests(playable)) for s in settings.systems
-        )
-        return
-    yield from ((evaluation.name, system, len(items), "-", "-") for system in settings.systems)
-    if settings.judge_name:
+    requests = ("-", "-") if isinstance(benchmark, VideoBenchmark) else _requests(playable)
+    for system in settings.systems:
+        yield evaluation.name, system, len(items), *requests
+    if isinstance(benchmark, VideoBenchmark) and settings.judge_name:
         # The true clips stand in for videos that may not be there yet: only counts are taken.
         truths = {assembly.locations[s.sha256]: s for s in assembly.sources.values()}
-        questions = len(settings.systems) * [
-            question
-            for item in playable
-            for question in benchmark.questions(
-                item, truths[benchmark.order(item, assembly.locations).truth]
-            )
-        ]
-        yield (
-            evaluation.name,
-            f"{settings.judge_name} (judge)",
-            len(questions),
-            *_requests(questions),
-        )
+        asked: list[Item] = []
+        for item in playable:
+            truth = truths[benchmark.order(item, assembly.locations).truth]
+            asked += list(benchmark.questions(item, truth)) * len(settings.systems)
+        yield evaluation.name, f"{settings.judge_name} (judge)", len(asked), *_requests(asked)
 
 
 def _requests(items: Sequence[Item]) -> tuple[str, str]:

@@ -202,3 +202,19 @@ def test_a_template_that_refuses_the_conversation_is_explained(mistral, tmp_path
     system = with_template(mistral, tmp_path / "fussy", "{{ raise_exception('Alternate roles') }}")
     with pytest.raises(MemrigError, match=r"(?s)Alternate roles.*join_persona"):
         system.respond([game(1)])
+
+
+@pytest.mark.parametrize("ending", ["", "{% if add_generation_prompt %}No thinking.{% endif %}"])
+def test_a_long_game_never_reads_its_history_again(mistral, tmp_path, ending):
+    folder = shutil.copytree(mistral, tmp_path / "model")
+    template = folder / "chat_template.jinja"
+    template.write_text(template.read_text() + ending)
+    system = open_model(folder, cache_mb=0)
+    system.checkpoint.model.config.max_position_embeddings = 2048
+    read, messages = count_inputs(system.checkpoint.model, "input_ids"), []
+    for _ in range(40):
+        messages.append(user("Is it bigger than a cat? Answer Yes or No."))
+        (reply,) = system.respond([prompt(*messages, max_tokens=1)])
+        messages.append(assistant("No"))
+    assert reply.input_tokens > 800
+    assert sum(shape[1] for shape in read) < 1.3 * reply.input_tokens

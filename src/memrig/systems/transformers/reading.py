@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from transformers.cache_utils import DynamicLayer
 
 from memrig.exchange import Picture, Prompt
 from memrig.systems.transformers.loading import Checkpoint
@@ -17,6 +18,8 @@ from memrig.systems.transformers.wording import ChatFormat
 
 # How many tokens after a stop token tell the opening of a reply from that of a question.
 _OPENING_TOKENS = 4
+# Conversations may share their first turns. A later turn serves only the one that follows it.
+_SHARED_OPENING_TOKENS = 512
 
 
 class TooLongError(Exception):
@@ -31,6 +34,19 @@ class State:
     logits: Any  # of the next token
     length: int
     position: int  # of the next token; less than `length` where pictures share positions
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every layer is full attention: no sliding window, and nothing recurrent."""
+        return all(type(layer) is DynamicLayer for layer in self.cache.layers)
+
+    def fork(self) -> Any:
+        """A cache to extend. Plain layers replace their tensors, so they can share them."""
+        if not self.is_plain:
+            return copy.deepcopy(self.cache)
+        cache = copy.copy(self.cache)
+        cache.layers = [copy.copy(layer) for layer in cache.layers]
+        return cache
 
 
 class PlainReader:
@@ -132,15 +148,13 @@ class ReusingReader:
     def _pieces(
         self, tokens: list[int], pictures: dict[int, Picture], video_ends: set[int]
     ) -> Iterator[_Piece]:
-        stops = [index for index, token in enumerate(tokens) if token in self._stops]
-        opening = tokens[stops[-1] : stops[-1] + 1 + _OPENING_TOKENS] if stops else []
-        turn_ends = {i + len(opening) for i in stops if tokens[i : i + len(opening)] == opening}
+        turn_ends = _turn_ends(tokens, self._stops)
         running, start = hashlib.sha256(), 0
         for end in sorted({*video_ends, *turn_ends, len(tokens)}):
             inside = tuple(picture for at, picture in pictures.items() if start <= at < end)
             running.update(array("q", [end, *tokens[start:end]]).tobytes())
             running.update("".join(picture.sha256 for picture in inside).encode())
-            yield _Piece(running.digest(), start, end, inside, end not in video_ends)
+            yield _Piece(running.digest(), start, end, inside, end in turn_ends)
             start = end
 
     def _grids(self, pictures: dict[int, Picture]) -> Any:
@@ -156,7 +170,7 @@ class ReusingReader:
         output = model(
             input_ids=torch.tensor([tokens[piece.start : piece.end]], device=model.device),
             position_ids=positions[..., piece.start : piece.end],
-            cache=copy.deepcopy(state.cache) if state else None,
+            cache=state.fork() if state else None,
             use_cache=True,
             logits_to_keep=1,
             **seen,
@@ -167,8 +181,11 @@ class ReusingReader:
     def _keep(self, piece: _Piece, state: State, before: _Piece | None) -> None:
         """Evicts the least useful states. The newest stays, and so does the video that it is on."""
         spared = {piece.key}
-        if before and before.ends_turn:  # its conversation has moved on, so it is the first to go
+        if before and before.ends_turn and piece.ends_turn:
+            # Its conversation has moved on, so it is the first to go.
             self._states.move_to_end(before.key, last=False)
+            if before.end > _SHARED_OPENING_TOKENS:
+                del self._states[before.key]
         elif before:
             spared.add(before.key)
         size = size_in_bytes([state.logits, *map(vars, state.cache.layers)])
@@ -178,6 +195,18 @@ class ReusingReader:
             if total <= self._cache_bytes:
                 break
             total -= self._states.pop(key)[1]
+
+
+def _turn_ends(tokens: list[int], stops: frozenset[int]) -> set[int]:
+    """Where each reply opens: after as much of the prompt's ending as all of them repeat."""
+    starts = [index for index, token in enumerate(tokens) if token in stops]
+    ending = tokens[starts[-1] :] if starts else []
+    mark = ending[: 1 + _OPENING_TOKENS]
+    replies = [start for start in starts if tokens[start : start + len(mark)] == mark]
+    length = len(ending)
+    while any(tokens[start : start + length] != ending[:length] for start in replies):
+        length -= 1
+    return {start + length for start in replies}
 
 
 def _check_length(checkpoint: Checkpoint, length: int) -> None:

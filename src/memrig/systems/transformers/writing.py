@@ -1,13 +1,11 @@
 """Writes replies token by token, several at a time, each from its own random stream."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from transformers import DynamicCache, TopPLogitsWarper
-from transformers.cache_utils import DynamicLayer
 
 from memrig.exchange import Prompt
 from memrig.systems.transformers.loading import Checkpoint
@@ -56,9 +54,8 @@ def _batches(drafts: Iterable[Draft]) -> Iterator[list[Draft]]:
     batch: list[Draft] = []
     for draft in drafts:
         longest = max(d.state.length for d in [*batch, draft])
-        # Only plain attention can be padded: not sliding windows or recurrent layers.
-        plain = all(type(layer) is DynamicLayer for layer in draft.state.cache.layers)
-        if batch and (not plain or longest * (len(batch) + 1) > _BATCH_TOKENS):
+        # Only plain attention can be padded.
+        if batch and (not draft.state.is_plain or longest * (len(batch) + 1) > _BATCH_TOKENS):
             yield batch
             batch = []
         batch.append(draft)
@@ -90,7 +87,7 @@ def _stacked(states: Sequence[State]) -> tuple[Any, Any]:
     longest = max(state.length for state in states)
     mask = torch.stack([torch.arange(longest) >= longest - state.length for state in states]).long()
     if len(states) == 1:
-        return copy.deepcopy(states[0].cache), mask
+        return states[0].fork(), mask
 
     def padded(tensors: Iterator[Any]) -> Any:
         pad = torch.nn.functional.pad
